@@ -1,0 +1,1 @@
+"""Tiered Memory: short-term, long-term and archive memory for LLM applications."""

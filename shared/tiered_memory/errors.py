@@ -1,0 +1,30 @@
+"""Errors. Each names its cause and its cure, and none quotes a secret or a user's words."""
+
+__all__ = ["InvalidInput", "NotFound", "StorageUnavailable", "TieredMemoryError"]
+
+
+class TieredMemoryError(Exception):
+    """The base of every error that this library raises."""
+
+
+class InvalidInput(TieredMemoryError, ValueError):
+    """An argument, setting or file cannot be used. Nothing of the call was written."""
+
+
+class NotFound(TieredMemoryError, LookupError):
+    """This user has nothing with that id."""
+
+
+class StorageUnavailable(TieredMemoryError):
+    """The database cannot be reached, read or written."""
+
+
+class ModelError(TieredMemoryError):
+    """A model failed. Callers degrade instead of raising it; its message is safe to log and to store."""
+
+
+def missing_extra(feature: str, extra: str) -> InvalidInput:
+    return InvalidInput(
+        f"{feature} needs the '{extra}' extra, which is not installed. "
+        f"In a checkout of Tiered Memory, run: pip install '.[{extra}]'"
+    )

@@ -1,0 +1,1 @@
+"""Embedders, LLMs and rerankers behind one small interface each. Private."""

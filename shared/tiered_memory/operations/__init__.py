@@ -1,0 +1,1 @@
+"""Operations that span the tiers: adding, forgetting and building a context. Private."""

@@ -1,0 +1,1 @@
+"""The recall pipeline, one file a step. Private."""

@@ -1,0 +1,1 @@
+"""What every operation runs on: the open store, a user's scope, input checks. Private."""

@@ -1,0 +1,1 @@
+"""Tables, migrations, queries and the Redis cache: the only place with SQL. Private."""
