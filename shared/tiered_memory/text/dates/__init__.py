@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
+from itertools import islice
 from typing import Literal
 
 from tiered_memory.text.dates import chinese, english
 from tiered_memory.text.dates.calendar import Calendar, Days, Grain
 
 __all__ = ["Period", "find_periods"]
+
+MAX_OF_ONE_FORM = 200
+"""A text with more dates of one form is a table, and the rest of them are not read."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def _readings(text: str, calendar: Calendar) -> list[tuple[tuple[int, int], Days
     rules = english.rules_for(text) + chinese.rules_for(text)
     found = []
     for pattern, read in rules:
-        for match in re.finditer(pattern, text, re.IGNORECASE | re.ASCII):
+        for match in islice(re.finditer(pattern, text, re.IGNORECASE | re.ASCII), MAX_OF_ONE_FORM):
             try:
                 days = read(match, calendar)
             except (ValueError, OverflowError):  # 31 February, or a year that no calendar holds
