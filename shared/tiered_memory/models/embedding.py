@@ -1,0 +1,154 @@
+"""Embedders: from a setting or an object to checked unit vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiered_memory.errors import InvalidInput
+from tiered_memory.models import specs
+from tiered_memory.models.backend import Backend
+from tiered_memory.models.failures import Failure
+from tiered_memory.models.guard import REQUEST_TIMEOUT, Guard
+from tiered_memory.models.local import local_backend
+from tiered_memory.models.openai import OpenAIEmbedder
+from tiered_memory.models.sentence_transformers import embedding_backend
+from tiered_memory.types import Check
+
+Vectors = NDArray[np.float32]
+
+_MAX_BATCH_BYTES = 250_000  # OpenAI takes 300,000 tokens in a request
+_FORMS = (
+    "'local', 'local:FOLDER', 'openai:MODEL', 'sentence-transformers:MODEL', None, a LangChain or LlamaIndex "
+    "embedding object, or an object with a `name` and `embed(texts)`"
+)
+
+
+class Embedder:
+    """The guard around any backend. Its methods return unit or zero vectors, or raise `ModelError`."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.name = specs.safe_name(backend.name)
+        self._backend = backend
+        self._guard = Guard("embedder", self.name, backend.loader)
+        self._dimensions: int | None = None
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row for each text, for background work. Blank texts get zeros: servers refuse them."""
+        wanted = {row: text for row, text in enumerate(map(specs.cut, texts)) if text.strip()}
+        # Only an answer tells how long a row of zeros must be.
+        sent = list(wanted.values()) or (["."] if texts and self._dimensions is None else [])
+        parts = [
+            self._guard.background(partial(self._embed_batch, batch), self._backend.timeout)
+            for batch in _batches(sent, self._backend.batch_size)
+        ]
+        vectors = np.zeros((len(texts), self._dimensions or 0), dtype=np.float32)
+        if wanted:
+            vectors[list(wanted)] = np.concatenate(parts)
+        return vectors
+
+    def embed_query(self, text: str) -> Vectors:
+        """One vector, for a request: it costs one short timeout at most, and then the breaker skips it."""
+        text, backend = specs.cut(text), self._backend
+        if not text.strip():
+            return np.zeros(self._dimensions or len(self.embed_query(".")), dtype=np.float32)
+        return self._guard.request(partial(self._embed_one, text), backend.query_timeout, inline=backend.never_hangs)
+
+    def check(self) -> Check:
+        return self._guard.check()
+
+    def close(self) -> None:
+        self._guard.close()
+        if self._backend.close is not None:
+            self._backend.close()
+
+    def _embed_batch(self, texts: list[str]) -> Vectors:
+        return self._unit_rows(self._backend.embed(list(texts)), len(texts))
+
+    def _embed_one(self, text: str) -> Vectors:
+        embed_query = self._backend.embed_query
+        vector: Vectors = self._unit_rows([embed_query(text)] if embed_query else self._backend.embed([text]), 1)[0]
+        return vector
+
+    def _unit_rows(self, answer: Any, count: int) -> Vectors:
+        try:
+            rows = np.asarray(list(answer) if isinstance(answer, Iterator) else answer, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise Failure("returned something other than vectors of one length") from None
+        if rows.ndim != 2 or len(rows) != count or not rows.size:
+            raise Failure(f"returned the shape {rows.shape} for {count} texts")
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+        if not np.isfinite(lengths).all():
+            raise Failure("returned NaN or infinite values")
+        self._dimensions = self._dimensions or rows.shape[1]
+        if rows.shape[1] != self._dimensions:
+            raise Failure(f"returned {rows.shape[1]} dimensions after {self._dimensions} before")
+        lengths[lengths == 0] = 1
+        vectors: Vectors = (rows / lengths[:, None]).astype(np.float32)
+        return vectors
+
+
+def load_embedder(spec: object) -> Embedder | None:
+    """The embedder that `spec` names. Nothing is read, imported or downloaded until it is first used."""
+    if specs.is_off(spec):
+        return None
+    if isinstance(spec, Embedder):
+        return spec
+    return Embedder(_named_backend(spec) if isinstance(spec, str) else _object_backend(spec))
+
+
+def _named_backend(spec: str) -> Backend:
+    provider, model = specs.split(spec)
+    if provider == "local" and (model or ":" not in spec):
+        return local_backend(model or None)
+    if provider == "sentence-transformers" and model:
+        return embedding_backend(model)
+    if provider == "openai" and model:
+        ours = OpenAIEmbedder(model)
+        return replace(_object_backend(ours), close=ours._server.close)
+    raise specs.unusable("embedder", spec, _FORMS)
+
+
+def _object_backend(model: Any) -> Backend:
+    if isinstance(model, type):
+        raise specs.unusable("embedder", model, _FORMS)
+    if callable(getattr(model, "embed", None)) and isinstance(getattr(model, "name", None), str) and model.name:
+        return _own_backend(model)
+    for batch, query in (("embed_documents", "embed_query"), ("get_text_embedding_batch", "get_query_embedding")):
+        if hasattr(model, batch) and hasattr(model, query):
+            return Backend(name=specs.describe(model), embed=getattr(model, batch), embed_query=getattr(model, query))
+    raise specs.unusable("embedder", model, _FORMS)
+
+
+def _own_backend(model: Any) -> Backend:
+    embed_query = getattr(model, "embed_query", None)
+    specs.refuse_async("embedder.embed", model.embed)
+    specs.refuse_async("embedder.embed_query", embed_query)
+    timeout = getattr(model, "query_timeout", REQUEST_TIMEOUT)
+    if not isinstance(timeout, int | float) or not 0 < timeout < 1e9:
+        raise InvalidInput("embedder.query_timeout is not a positive number. Set it to seconds, or remove it.")
+    backend = Backend(name=model.name, embed=model.embed, embed_query=embed_query, query_timeout=timeout)
+    if isinstance(model, OpenAIEmbedder):
+        server = model._server
+        # Twice the timeout: once for its turn under the rate limit, once for the answer.
+        return replace(backend, batch_size=model._batch_size, timeout=2 * server.timeout, loader=server.loader)
+    return backend
+
+
+def _batches(texts: list[str], size: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    weight = 0
+    for text in texts:
+        length = len(text.encode())
+        if len(batch) == size or weight + length > _MAX_BATCH_BYTES:
+            yield batch
+            batch, weight = [], 0
+        batch.append(text)
+        weight += length
+    if batch:
+        yield batch

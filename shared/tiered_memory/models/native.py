@@ -1,0 +1,77 @@
+"""Keeps `fork` and interpreter exit from cutting into a model's native code.
+
+A child forked in the middle of a run inherits locks that nobody will release, and a daemon thread that comes back from
+C++ while the interpreter shuts down aborts the process. So both wait, briefly, for the runs in flight.
+"""
+
+import atexit
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from tiered_memory.models.failures import Failure
+from tiered_memory.per_process import PerProcess
+
+_LONGEST_WAIT = 5.0
+
+
+class _Gate:
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.inside: set[int] = set()
+        self.forks = 0
+        self.exiting = False
+
+    def drain(self) -> None:
+        self.changed.wait_for(lambda: self.inside <= {threading.get_ident()}, _LONGEST_WAIT)
+
+
+_gate = PerProcess(_Gate)
+
+
+@contextmanager
+def native_code() -> Iterator[None]:
+    """Any number of threads may be inside at once."""
+    _install_hooks()
+    gate = _gate()
+    with gate.changed:
+        gate.changed.wait_for(lambda: not gate.forks)
+        if gate.exiting and threading.current_thread() is not threading.main_thread():
+            raise Failure("was stopped because the process is exiting")
+        gate.inside.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        with gate.changed:
+            gate.inside.discard(threading.get_ident())
+            gate.changed.notify_all()
+
+
+@cache
+def _install_hooks() -> None:
+    atexit.register(_before_exit)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)
+
+
+def _before_exit() -> None:
+    gate = _gate()
+    with gate.changed:
+        gate.exiting = True
+        gate.drain()
+
+
+def _before_fork() -> None:
+    gate = _gate()
+    with gate.changed:
+        gate.forks += 1
+        gate.drain()
+
+
+def _after_fork() -> None:
+    gate = _gate()
+    with gate.changed:
+        gate.forks = max(gate.forks - 1, 0)
+        gate.changed.notify_all()

@@ -1,0 +1,68 @@
+"""Embedders and cross-encoders of the sentence-transformers library."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tiered_memory.models.backend import Backend
+from tiered_memory.models.loading import Announce, Loader, require
+from tiered_memory.models.native import native_code
+
+_FIX = "Check the model's name, and allow access to Hugging Face once or name a folder that holds the model."
+_BATCH_SIZE = 16
+
+
+def embedding_backend(model: str) -> Backend:
+    loader = _loader("SentenceTransformer", model)
+
+    def encode(method: str, texts: list[str]) -> Any:
+        encoder = loader.get()
+        with native_code():  # since version 5, these methods add the prefixes that a model was trained with
+            return getattr(encoder, method, encoder.encode)(texts, show_progress_bar=False)
+
+    return Backend(
+        name=f"sentence-transformers:{model}",
+        embed=lambda texts: encode("encode_document", texts),
+        embed_query=lambda text: encode("encode_query", [text])[0],
+        batch_size=_BATCH_SIZE,
+        loader=loader,
+    )
+
+
+def cross_encoder(model: str) -> tuple[Callable[[str, list[str]], Any], Loader[Any]]:
+    loader = _loader("CrossEncoder", model)
+
+    def score(query: str, texts: list[str]) -> Any:
+        encoder = loader.get()
+        with native_code():
+            return encoder.predict([(query, text) for text in texts], batch_size=_BATCH_SIZE, show_progress_bar=False)
+
+    return score, loader
+
+
+def _loader(class_name: str, model: str) -> Loader[Any]:
+    require("sentence_transformers", feature="A 'sentence-transformers:' model", extra="sentence-transformers")
+
+    def load(announce: Announce) -> Any:
+        on_disk = _is_on_disk(model)
+        if not on_disk:
+            announce(f"Downloading the model {model} (once). Until it is here, recall goes on without it.")
+        with native_code():
+            import sentence_transformers
+        make = getattr(sentence_transformers, class_name)
+        if on_disk:
+            try:
+                with native_code():
+                    return make(model, local_files_only=True)
+            except OSError:
+                announce(f"Downloading the missing files of the model {model}.")
+        return make(model)
+
+    return Loader(f"sentence-transformers:{model}", load, fix=_FIX)
+
+
+def _is_on_disk(model: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    names = [model] if "/" in model else [model, f"sentence-transformers/{model}", f"cross-encoder/{model}"]
+    return Path(model).is_dir() or any(isinstance(try_to_load_from_cache(name, "config.json"), str) for name in names)
