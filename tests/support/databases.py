@@ -1,0 +1,45 @@
+"""Empty places for stores on a PostgreSQL server: a database, or more cheaply a schema."""
+
+import uuid
+from contextlib import contextmanager
+from urllib.parse import quote, urlsplit
+
+import psycopg
+
+
+def execute(url, statement, parameters=None):
+    """Run one statement, and return its rows if it has any."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else None
+
+
+def has_citus(url):
+    return bool(execute(url, "SELECT 1 FROM pg_extension WHERE extname = 'citus'"))
+
+
+@contextmanager
+def fresh_database(url):
+    """The URL of a new database, which has no extension yet."""
+    name = _new_name()
+    execute(url, f"CREATE DATABASE {name}")
+    try:
+        yield urlsplit(url)._replace(path=f"/{name}").geturl()
+    finally:
+        execute(url, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def fresh_schema(url):
+    """A URL under which tables are made in a new schema. pgvector is found in `public`."""
+    name = _new_name()
+    execute(url, f"CREATE SCHEMA {name}")
+    try:
+        options = quote(f"-csearch_path={name},public", safe="")
+        yield f"{url}{'&' if '?' in url else '?'}options={options}"
+    finally:
+        execute(url, f"SET lock_timeout = '20s'; DROP SCHEMA {name} CASCADE")
+
+
+def _new_name():
+    return f"test_{uuid.uuid4().hex[:16]}"
