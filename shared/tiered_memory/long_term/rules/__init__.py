@@ -1,0 +1,97 @@
+"""Learns from one message by rules, with no model. The rules are the TOML files beside this module."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from tiered_memory.long_term.rules.clauses import Clause, own_words, sentences, statements
+from tiered_memory.long_term.rules.findings import Script, dated, findings_of
+from tiered_memory.long_term.rules.language import Language, Rule, language
+from tiered_memory.types import Finding
+
+__all__ = ["extract", "languages_of"]
+
+# People speak of themselves at the start of a message. What follows in a very long one is pasted material.
+LONGEST_TEXT = 10_000
+_LONGEST_TIME_PHRASE = 25
+
+
+def extract(text: str, *, at: datetime) -> list[Finding]:
+    """What the writer of `text` plainly states about themselves. `at` is when, in their own time zone."""
+    text = text[:LONGEST_TEXT].replace("’", "'")
+    spoken = languages_of(text)
+    found: dict[str, Finding] = {}
+    for rules in spoken:
+        simplified = text.translate(rules.simplified) if rules.simplified else text
+        if not rules.cued(simplified):
+            continue
+        script = _script(text, simplified, rules)
+        for sentence in sentences(own_words(simplified, rules), rules):
+            for finding in _read_sentence(sentence, rules, script, at):
+                if finding.key == "name" and "name" in found and finding.value != found["name"].value:
+                    finding = replace(finding, key="nickname")
+                if not (finding.ends and finding.key in found):  # "I live in Graz, I don't live in Porto"
+                    found[finding.key or f"{finding.kind} {finding.text}"] = finding
+    return list(found.values())
+
+
+def languages_of(text: str) -> list[Language]:
+    """Chinese often holds English names and terms, so English rules need a run of English words."""
+    if text.isascii() or not re.search("[\u4e00-\u9fff]", text):
+        return [language("en")]
+    has_english = re.search(r"[A-Za-z'] [A-Za-z']{1,20} [A-Za-z]", text)
+    return [language("zh"), language("en")] if has_english else [language("zh")]
+
+
+def _script(text: str, simplified: str, rules: Language) -> Script:
+    if text == simplified:
+        return Script({}, {})
+    return Script({ord(new): old for old, new in zip(text, simplified, strict=True) if old != new}, rules.traditional)
+
+
+def _read_sentence(sentence: str, rules: Language, script: Script, at: datetime) -> list[Finding]:
+    cued = rules.cued(sentence)
+    if not cued:
+        return []
+    stated = [
+        finding
+        for clause in statements(sentence, rules)
+        for finding in _apply([r for r in rules.cued(clause.text) if r.scope == "clause"], clause, rules, script, at)
+    ]
+    whole = _apply([rule for rule in cued if rule.scope == "sentence"], Clause(sentence, ""), rules, script, at)[:1]
+    if not (stated or whole) or rules.part("unreal").search(sentence):
+        return []
+    if whole and whole[0].pinned and stated:  # "Remember that I am vegan" pins the diet, not a note about it
+        stated, whole = [replace(finding, pinned=not finding.ends) for finding in stated], []
+    elif whole:
+        stated = [finding for finding in stated if finding.kind in ("fact", "relation")]
+    if rules.part("change").search(sentence):
+        return [replace(finding, announces_change=True) for finding in stated + whole]
+    return stated + whole
+
+
+def _apply(cued: list[Rule], clause: Clause, rules: Language, script: Script, at: datetime) -> list[Finding]:
+    """The first rule to speak of a key wins, and a clause gives an event or a task only if it gave nothing else."""
+    found: dict[str, Finding] = {}
+    for rule in sorted(cued, key=lambda rule: rule.when is not None):
+        if rule.when and any(not finding.ends and finding.kind != "relation" for finding in found.values()):
+            break
+        for finding in _matches(rule, clause, rules, script):
+            if result := dated(finding, rule, _with_time_phrase(clause), at) if rule.when else finding:
+                found.setdefault(result.key or f"{result.kind} {result.ends}", result)
+    return list(found.values())
+
+
+def _matches(rule: Rule, clause: Clause, rules: Language, script: Script) -> Iterator[Finding]:
+    for pattern in rule.patterns:
+        for match in rules.regex(pattern).finditer(clause.text):
+            if not rules.part("doubt").search(clause.before + clause.text[: match.start()]):
+                yield from findings_of(rule, match, rules, script)
+
+
+def _with_time_phrase(clause: Clause) -> str:
+    """The date may stand before the clause: "Yesterday, I ran a marathon"."""
+    return f"{clause.text}, {clause.before}" if len(clause.before) <= _LONGEST_TIME_PHRASE else clause.text

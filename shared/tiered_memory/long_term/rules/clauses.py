@@ -1,0 +1,85 @@
+"""Cuts a message down to the clauses in which its writer states something."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tiered_memory.long_term.rules.language import Language
+
+LONGEST_SENTENCE = 600
+
+
+@dataclass(frozen=True)
+class Clause:
+    """`text` is normalised and has its subject. `before` is the part of the sentence in front of it."""
+
+    text: str
+    before: str
+
+
+def own_words(text: str, language: Language) -> str:
+    """`text` without code, quotations, role-play, jokes and material that was pasted to be worked on."""
+    if language.part("markup").search(text):
+        text = language.part("code").sub("", text)
+        text = language.part("quotation").sub(lambda match: _unquoted(match, language), text)
+    if not language.part("aside").search(text):
+        return text
+    for name in ("role_play", "material"):
+        if match := language.part(name).search(text):
+            text = text[: match.start()]
+    return language.part("joke").split(text)[-1]
+
+
+def sentences(text: str, language: Language) -> list[str]:
+    found = (sentence.strip() for sentence in language.part("sentence_break").split(text))
+    return [sentence for sentence in found if 1 < len(sentence) <= LONGEST_SENTENCE]
+
+
+def statements(sentence: str, language: Language) -> Iterator[Clause]:
+    """The clauses of a sentence that are not questions."""
+    sentence = _normalised(sentence, language)
+    asks = bool(language.part("question_end").search(sentence))
+    pieces = language.part("clause_break").split(sentence.rstrip(".!?。！？~～… "))
+    joints, texts = ["", *pieces[1::2]], pieces[::2]
+    before, in_question, about_user = "", False, True
+    for position, (joint, text) in enumerate(zip(joints, texts, strict=True), 1):
+        if not (text := language.part("lead_in").sub("", text.strip())):
+            continue
+        gives_reason = bool(language.part("reason").search(joint))
+        continues = in_question and bool(language.part("continuation").search(joint))
+        ends_question = asks and position == len(texts) and not gives_reason and (continues or not in_question)
+        in_question = continues or ends_question or bool(language.part("question").search(text))
+        if about_user:
+            text = _with_subject(text, language, follows=bool(before))
+        if not in_question:
+            yield Clause(text, before)
+        if language.part("own_subject").match(text):
+            about_user = True
+        elif language.part("other_subject").search(text):
+            about_user = False
+        if language.part("introduces").search(text):
+            about_user = False
+        before += f"{text}, "
+
+
+def _unquoted(match: re.Match[str], language: Language) -> str:
+    """A quoted name or title stays; quoted speech goes."""
+    inside = match[0][1:-1]
+    return "…" if len(inside) > 40 or language.part("speech").search(inside) else inside
+
+
+def _normalised(sentence: str, language: Language) -> str:
+    spelled_out = language.grammar["spelled_out"]
+    sentence = language.part("short_form").sub(lambda match: spelled_out.get(match[0].lower(), match[0]), sentence)
+    for pattern, replacement in language.grammar["rewrites"]:
+        sentence = language.regex(pattern).sub(replacement, sentence)
+    return sentence
+
+
+def _with_subject(text: str, language: Language, *, follows: bool) -> str:
+    for omitted in language.grammar["omitted_subject"]:
+        if (follows or not omitted.get("follows")) and language.regex(omitted["start"]).match(text):
+            return language.part("adverbs").sub(r"\1", omitted["subject"] + text)
+    return language.part("adverbs").sub(r"\1", text)
