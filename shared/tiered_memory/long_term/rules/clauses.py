@@ -33,6 +33,8 @@ def own_words(text: str, language: Language) -> str:
 
 
 def sentences(text: str, language: Language) -> list[str]:
+    """A sentence that only names what the last one spoke of ("Her name is Luna") is joined to that one."""
+    text = language.part("naming").sub(language.grammar["named"], text)
     found = (sentence.strip() for sentence in language.part("sentence_break").split(text))
     return [sentence for sentence in found if 1 < len(sentence) <= LONGEST_SENTENCE]
 

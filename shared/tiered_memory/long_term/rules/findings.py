@@ -60,9 +60,9 @@ def _values(rule: Rule, value: str, language: Language) -> list[str]:
         return [match[0] for match in language.regex(rule.only).finditer(value)]
     if not rule.each:
         return [value]
-    members = [member.strip(_EDGES) for member in language.part("list_break").split(value)]
-    # "books about war and peace" is one thing, not a list.
-    return [value] if any(map(language.part("phrase").search, members)) else members
+    if rule.kind == "preference" and language.part("phrase").search(value):
+        return [value]  # "hot and humid weather" is one thing, not a list
+    return [member.strip(_EDGES) for member in language.part("list_break").split(value)]
 
 
 def _finding(rule: Rule, slots: Mapping[str, str], language: Language, script: Script) -> Finding:

@@ -11,7 +11,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
-_REFERENCE = r"<(?:(\w+)=)?(\w+)>"
+_REFERENCE = r"(?<!\?P)<(?:(\w+)=)?(\w+)>"
+# Cuts text into cues faster than a regex does. Every digit reads as 0, so that the cue "0000" is any year.
+_CUE_BYTES = bytes(byte if 97 <= byte <= 122 else 48 if 48 <= byte <= 57 else 32 for byte in range(256))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,7 +68,7 @@ class Language:
     def cued(self, text: str) -> list[Rule]:
         """The rules that `text` holds a cue of, in the order they are written."""
         if self.grammar["spaced"]:
-            tokens = set(self.regex("[a-z]+").findall(text.lower()))
+            tokens = set(text.lower().encode("ascii", "replace").translate(_CUE_BYTES).decode().split())
         else:
             tokens = {text[start : start + length] for length in self._lengths for start in range(len(text))}
         indexes = {index for cue in tokens & self._by_cue.keys() for index in self._by_cue[cue]}
@@ -86,7 +88,7 @@ class Language:
     def _cues(self, cues: str) -> set[str]:
         words = [word for cue in cues.split() for word in (self._words[cue[1:-1]] if cue[0] == "<" else [cue])]
         if self.grammar["spaced"]:
-            return {max(re.findall("[a-z]+", word), key=len) for word in words}
+            return {max(re.findall("[a-z0]+", word), key=len) for word in words}
         return {word[-2:] for word in words}
 
     def _expand(self, pattern: str) -> str:
