@@ -74,9 +74,11 @@ def _read_sentence(sentence: str, rules: Language, script: Script, at: datetime)
 
 
 def _apply(cued: list[Rule], clause: Clause, rules: Language, script: Script, at: datetime) -> list[Finding]:
-    """The first rule to speak of a key wins, and a clause gives an event or a task only if it gave nothing else."""
+    """The first rule to speak of a key wins, and dated or last-resort rules apply only if nothing else did."""
     found: dict[str, Finding] = {}
-    for rule in sorted(cued, key=lambda rule: rule.when is not None):
+    for rule in sorted(cued, key=lambda rule: (rule.last_resort, rule.when is not None)):
+        if rule.last_resort and found:
+            break
         if rule.when and any(not finding.ends and finding.kind != "relation" for finding in found.values()):
             break
         for finding in _matches(rule, clause, rules, script):

@@ -55,6 +55,7 @@ def statements(sentence: str, language: Language) -> Iterator[Clause]:
         in_question = continues or ends_question or bool(language.part("question").search(text))
         if about_user:
             text = _with_subject(text, language, follows=bool(before))
+        text = language.part("adverbs").sub(r"\1", text)
         if not in_question:
             yield Clause(text, before)
         if language.part("own_subject").match(text):
@@ -83,5 +84,5 @@ def _normalised(sentence: str, language: Language) -> str:
 def _with_subject(text: str, language: Language, *, follows: bool) -> str:
     for omitted in language.grammar["omitted_subject"]:
         if (follows or not omitted.get("follows")) and language.regex(omitted["start"]).match(text):
-            return language.part("adverbs").sub(r"\1", omitted["subject"] + text)
-    return language.part("adverbs").sub(r"\1", text)
+            return f"{omitted['subject']}{text}"
+    return text

@@ -33,6 +33,7 @@ class Rule:
     changes: bool = False
     ends: bool = False
     pinned: bool = False
+    last_resort: bool = False
 
 
 class Language:
