@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from tiered_memory.long_term.rules.clauses import Clause, own_words, sentences, statements
+from tiered_memory.long_term.rules.clauses import Clause, opening, own_words, sentences, statements
 from tiered_memory.long_term.rules.findings import Script, dated, findings_of
-from tiered_memory.long_term.rules.language import Language, Rule, language
+from tiered_memory.long_term.rules.language import Language, Rule, languages_of
 from tiered_memory.types import Finding
 
-__all__ = ["extract", "languages_of"]
+__all__ = ["extract"]
 
-# People speak of themselves at the start of a message. What follows in a very long one is pasted material.
-LONGEST_TEXT = 10_000
 _LONGEST_TIME_PHRASE = 25
 
 
 def extract(text: str, *, at: datetime) -> list[Finding]:
     """What the writer of `text` plainly states about themselves. `at` is when, in their own time zone."""
-    text = text[:LONGEST_TEXT].replace("’", "'")
-    spoken = languages_of(text)
+    text = opening(text)
     found: dict[str, Finding] = {}
-    for rules in spoken:
-        simplified = text.translate(rules.simplified) if rules.simplified else text
+    for rules in languages_of(text):
+        simplified = rules.simplify(text)
         if not rules.cued(simplified):
             continue
         script = _script(text, simplified, rules)
@@ -36,14 +32,6 @@ def extract(text: str, *, at: datetime) -> list[Finding]:
                 if not (finding.ends and finding.key in found):  # "I live in Graz, I don't live in Porto"
                     found[finding.key or f"{finding.kind} {finding.text}"] = finding
     return list(found.values())
-
-
-def languages_of(text: str) -> list[Language]:
-    """Chinese often holds English names and terms, so English rules need a run of English words."""
-    if text.isascii() or not re.search("[\u4e00-\u9fff]", text):
-        return [language("en")]
-    has_english = re.search(r"[A-Za-z'] [A-Za-z']{1,20} [A-Za-z]", text)
-    return [language("zh"), language("en")] if has_english else [language("zh")]
 
 
 def _script(text: str, simplified: str, rules: Language) -> Script:

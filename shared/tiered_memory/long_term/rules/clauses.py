@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tiered_memory.long_term.rules.language import Language
 
+LONGEST_TEXT = 10_000
 LONGEST_SENTENCE = 600
 
 
@@ -17,6 +18,11 @@ class Clause:
 
     text: str
     before: str
+
+
+def opening(text: str) -> str:
+    """People speak of themselves at the start of a message. What follows in a very long one is pasted material."""
+    return text[:LONGEST_TEXT].replace("’", "'")
 
 
 def own_words(text: str, language: Language) -> str:

@@ -54,7 +54,7 @@ class Language:
                 self._by_cue[cue].append(index)
         self._lengths = sorted({len(cue) for cue in self._by_cue})
         pairs = self.grammar.get("traditional", "").split()
-        self.simplified = {ord(pair[0]): pair[1] for pair in pairs}
+        self._simplified = {ord(pair[0]): pair[1] for pair in pairs}
         self.traditional = {ord(pair[1]): pair[0] for pair in reversed(pairs)}
 
     def regex(self, pattern: str) -> re.Pattern[str]:
@@ -65,6 +65,9 @@ class Language:
     def part(self, name: str) -> re.Pattern[str]:
         """One of the patterns under `[grammar]`."""
         return self.regex(self.grammar[name])
+
+    def simplify(self, text: str) -> str:
+        return text.translate(self._simplified) if self._simplified else text
 
     def cued(self, text: str) -> list[Rule]:
         """The rules that `text` holds a cue of, in the order they are written."""
@@ -111,6 +114,14 @@ def language(code: str) -> Language:
     folder = files("tiered_memory.long_term.rules")
     paths = [folder / "common.toml", *sorted((folder / code).iterdir(), key=lambda path: path.name)]
     return Language(tomllib.loads(path.read_text("utf-8")) for path in paths)
+
+
+def languages_of(text: str) -> list[Language]:
+    """Chinese often holds English names and terms, so English rules need a run of English words."""
+    if text.isascii() or not re.search("[\u4e00-\u9fff]", text):
+        return [language("en")]
+    has_english = re.search(r"[A-Za-z'] [A-Za-z']{1,20} [A-Za-z]", text)
+    return [language("zh"), language("en")] if has_english else [language("zh")]
 
 
 def _listed(words: str) -> list[str]:

@@ -1,0 +1,100 @@
+"""What a message does in a conversation: assert, correct, insist, or start a role-play."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tiered_memory.long_term.rules.clauses import opening, own_words, sentences, statements
+from tiered_memory.long_term.rules.language import Language, languages_of
+
+# A correction opens its message, and is short.
+_LONGEST_CORRECTION = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assertion:
+    """A clause that its writer states. Chinese is in simplified characters."""
+
+    text: str
+    negated: bool
+    wished: bool
+    about_another: bool
+    announces_change: bool
+    topics: frozenset[str]
+    """The built-in keys, up to their colon, that its words could be about."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    """From "No, I meant Graz, not Linz". Either part is empty if the user did not give it."""
+
+    right: str = ""
+    wrong: str = ""
+
+
+def assertions(text: str) -> list[Assertion]:
+    rules, text = _read(text)
+    return [
+        Assertion(
+            text=clause.text,
+            negated=is_negated(clause.text),
+            wished=bool(rules.part("wishing").search(clause.text)),
+            about_another=bool(rules.part("third_party").search(clause.text)),
+            announces_change=bool(rules.part("change").search(sentence)),
+            topics=frozenset(topic_of(rule.key) for rule in rules.cued(clause.text) if rule.key),
+        )
+        for sentence in sentences(own_words(text, rules), rules)
+        if not rules.part("unreal").search(sentence)
+        for clause in statements(sentence, rules)
+        if not rules.part("doubt").search(clause.before + clause.text)
+    ]
+
+
+def correction(text: str) -> Correction | None:
+    original = opening(text).strip()[:_LONGEST_CORRECTION]
+    rules, text = _read(original)
+    if not (match := rules.part("correction").match(text)):
+        return None
+    start = max(match.start(name) for name in match.groupdict())
+    first_sentence = rules.part("sentence_break").split(text[start:])[0] if start >= 0 else ""
+    if not (parts := rules.part("replacement").match(first_sentence)):
+        return Correction()
+    written = {name: original[start:][slice(*parts.span(name))].strip() for name in parts.groupdict()}
+    return Correction(written["value"], written["wrong"] or written.get("old", ""))
+
+
+def insists(text: str) -> bool:
+    """The user says that they have said this before."""
+    rules, text = _read(text)
+    return bool(rules.part("insistence").search(text))
+
+
+def role_play(text: str) -> bool | None:
+    """True if the message starts a role-play, False if it ends one, and None if it does neither."""
+    rules, text = _read(text)
+    if rules.part("role_play_end").search(text):
+        return False
+    return True if rules.part("role_play_start").search(text) else None
+
+
+def is_negated(text: str) -> bool:
+    rules, text = _read(text)
+    return bool(rules.part("negation").search(text))
+
+
+def simplified(text: str) -> str:
+    return _read(text)[1]
+
+
+def topic_of(key: str) -> str:
+    return key.partition(":")[0]
+
+
+def built_in_topics(text: str) -> frozenset[str]:
+    return frozenset(topic_of(rule.key) for rule in _read(text)[0].rules if rule.key)
+
+
+def _read(text: str) -> tuple[Language, str]:
+    text = opening(text)
+    rules = languages_of(text)[0]
+    return rules, rules.simplify(text)
