@@ -13,6 +13,8 @@ from tiered_memory.testing import HashEmbedder, ManualClock
 
 _MISSING = "MISSING SERVER: "
 
+collect_ignore = ["test_packaging.py"]  # it installs packages, so it runs only when named: `make packaging`
+
 
 def pytest_configure():
     """A developer's own store and keys must never reach a test."""

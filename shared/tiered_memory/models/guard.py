@@ -97,7 +97,9 @@ class Guard:
         except Overdue:
             reason = "was closed" if self._closed().is_set() else f"did not answer within {timeout:g} s"
             failure = Failure(f"{self._subject} {reason}")
-        except Exception as error:  # noqa: BLE001 - the model boundary
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # noqa: BLE001 - the model boundary; SystemExit and CancelledError stop here too
             failure = as_failure(self._subject, error)
         raise failure  # outside the handler, so that the foreign exception is not chained to it
 
