@@ -51,7 +51,7 @@ def grounded_notes(items: Sequence[Item], turns: Sequence[Turn]) -> list[Note]:
     asserted = [dialogue.assertions(turn.text[:LONGEST_TURN]) for turn in turns]
     notes = []
     for item in items[: _MOST_NOTES_A_TURN * len(turns)]:
-        number = re.fullmatch(r"\D{0,10}(\d{1,4})", str(item.get("source")))
+        number = re.fullmatch(r"[A-Za-z #]{0,10}([0-9]{1,4})", str(item.get("source")))
         place = int(number[1]) - 1 if number else -1
         if 0 <= place < len(turns) and (finding := _grounded(item, turns[place], asserted[place])):
             notes.append(Note(finding, place, _words(item.get("id"))))
@@ -81,7 +81,8 @@ def _grounded(item: Item, turn: Turn, asserted: Sequence[Assertion]) -> Finding 
         return None
     if not ends and basis.negated != dialogue.is_negated(text):
         return None
-    if not _is_faithful(text, value, turn.text):
+    says_whose = not basis.about_another or kind == "relation"
+    if not (says_whose and _is_faithful(text, value, turn.text)):
         if len(basis.text) > _LONGEST_TEXT:
             return None
         text = basis.text  # the user's own words, in the user's own language

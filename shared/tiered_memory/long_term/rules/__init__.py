@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from tiered_memory.long_term.rules.clauses import Clause, opening, own_words, sentences, statements
+from tiered_memory.long_term.rules.clauses import Clause, opening, own_words, sentences, statements, without_markup
 from tiered_memory.long_term.rules.findings import Script, dated, findings_of
 from tiered_memory.long_term.rules.language import Language, Rule, languages_of
 from tiered_memory.types import Finding
@@ -20,18 +20,26 @@ def extract(text: str, *, at: datetime) -> list[Finding]:
     """What the writer of `text` plainly states about themselves. `at` is when, in their own time zone."""
     text = opening(text)
     found: dict[str, Finding] = {}
-    for rules in languages_of(text):
-        simplified = rules.simplify(text)
-        if not rules.cued(simplified):
-            continue
-        script = _script(text, simplified, rules)
-        for sentence in sentences(own_words(simplified, rules), rules):
-            for finding in _read_sentence(sentence, rules, script, at):
-                if finding.key == "name" and "name" in found and finding.value != found["name"].value:
-                    finding = replace(finding, key="nickname")
-                if not (finding.ends and finding.key in found):  # "I live in Graz, I don't live in Porto"
-                    found[finding.key or f"{finding.kind} {finding.text}"] = finding
+    for finding in (finding for rules in languages_of(text) for finding in _read(text, rules, at)):
+        if finding.key == "name" and "name" in found and finding.value != found["name"].value:
+            finding = replace(finding, key="nickname")
+        if not (finding.ends and finding.key in found):  # "I live in Graz, I don't live in Porto"
+            found[finding.key or f"{finding.kind} {finding.text}"] = finding
     return list(found.values())
+
+
+def _read(text: str, rules: Language, at: datetime) -> list[Finding]:
+    simplified = rules.simplify(text)
+    if not rules.may_teach(simplified):
+        return []
+    script, prose = _script(text, simplified, rules), without_markup(simplified, rules)
+
+    def findings_in(part: str) -> list[Finding]:
+        return [found for sentence in sentences(part, rules) for found in _read_sentence(sentence, rules, script, at)]
+
+    # Telling the writer's own words from the rest is slow, so it is done only when something was found.
+    found = findings_in(prose)
+    return findings_in(own) if found and (own := own_words(prose, rules)) != prose else found
 
 
 def _script(text: str, simplified: str, rules: Language) -> Script:
@@ -41,15 +49,16 @@ def _script(text: str, simplified: str, rules: Language) -> Script:
 
 
 def _read_sentence(sentence: str, rules: Language, script: Script, at: datetime) -> list[Finding]:
-    cued = rules.cued(sentence)
-    if not cued:
+    if not rules.may_teach(sentence):
         return []
     stated = [
         finding
         for clause in statements(sentence, rules)
         for finding in _apply([r for r in rules.cued(clause.text) if r.scope == "clause"], clause, rules, script, at)
     ]
-    whole = _apply([rule for rule in cued if rule.scope == "sentence"], Clause(sentence, ""), rules, script, at)[:1]
+    whole = _apply([r for r in rules.cued(sentence) if r.scope == "sentence"], Clause(sentence, ""), rules, script, at)[
+        :1
+    ]
     if not (stated or whole) or rules.part("unreal").search(sentence):
         return []
     if whole and whole[0].pinned and stated:  # "Remember that I am vegan" pins the diet, not a note about it

@@ -25,13 +25,15 @@ def opening(text: str) -> str:
     return text[:LONGEST_TEXT].replace("’", "'")
 
 
-def own_words(text: str, language: Language) -> str:
-    """`text` without code, quotations, role-play, jokes and material that was pasted to be worked on."""
-    if language.part("markup").search(text):
-        text = language.part("code").sub("", text)
-        text = language.part("quotation").sub(lambda match: _unquoted(match, language), text)
-    if not language.part("aside").search(text):
+def without_markup(text: str, language: Language) -> str:
+    """`text` without code and quotations."""
+    if not language.part("markup").search(text):
         return text
+    return language.part("quotation").sub(lambda match: _unquoted(match, language), language.part("code").sub("", text))
+
+
+def own_words(text: str, language: Language) -> str:
+    """`text` without role-play, jokes and material that was pasted to be worked on."""
     for name in ("role_play", "material"):
         if match := language.part(name).search(text):
             text = text[: match.start()]
@@ -82,8 +84,10 @@ def _unquoted(match: re.Match[str], language: Language) -> str:
 def _normalised(sentence: str, language: Language) -> str:
     spelled_out = language.grammar["spelled_out"]
     sentence = language.part("short_form").sub(lambda match: spelled_out.get(match[0].lower(), match[0]), sentence)
-    for pattern, replacement in language.grammar["rewrites"]:
-        sentence = language.regex(pattern).sub(replacement, sentence)
+    tokens = language.tokens(sentence)
+    for cues, pattern, result in language.rewrites:
+        if not cues.isdisjoint(tokens):
+            sentence = language.regex(pattern).sub(result, sentence)
     return sentence
 
 

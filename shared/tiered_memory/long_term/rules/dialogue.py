@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tiered_memory.long_term.rules.clauses import opening, own_words, sentences, statements
+from tiered_memory.long_term.rules.clauses import opening, own_words, sentences, statements, without_markup
 from tiered_memory.long_term.rules.language import Language, languages_of
 
 # A correction opens its message, and is short.
@@ -43,7 +43,7 @@ def assertions(text: str) -> list[Assertion]:
             announces_change=bool(rules.part("change").search(sentence)),
             topics=frozenset(topic_of(rule.key) for rule in rules.cued(clause.text) if rule.key),
         )
-        for sentence in sentences(own_words(text, rules), rules)
+        for sentence in sentences(own_words(without_markup(text, rules), rules), rules)
         if not rules.part("unreal").search(sentence)
         for clause in statements(sentence, rules)
         if not rules.part("doubt").search(clause.before + clause.text)

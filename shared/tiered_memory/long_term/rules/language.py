@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import tomllib
 from collections import defaultdict
@@ -52,7 +53,9 @@ class Language:
         for index, rule in enumerate(self.rules):
             for cue in self._cues(rule.cues):
                 self._by_cue[cue].append(index)
-        self._lengths = sorted({len(cue) for cue in self._by_cue})
+        self._all_cues = frozenset(self._by_cue)
+        self._strong_cues = self._all_cues - self._cues(self.grammar["weak_cues"])
+        self.rewrites = [(self._cues(cues), pattern, result) for cues, pattern, result in self.grammar["rewrites"]]
         pairs = self.grammar.get("traditional", "").split()
         self._simplified = {ord(pair[0]): pair[1] for pair in pairs}
         self.traditional = {ord(pair[1]): pair[0] for pair in reversed(pairs)}
@@ -69,14 +72,21 @@ class Language:
     def simplify(self, text: str) -> str:
         return text.translate(self._simplified) if self._simplified else text
 
+    def tokens(self, text: str) -> set[str]:
+        """All that could be a cue in `text`."""
+        if self.grammar["spaced"]:
+            return set(text.lower().encode("ascii", "replace").translate(_CUE_BYTES).decode().split())
+        return {*text, *map(operator.add, text, text[1:])}
+
     def cued(self, text: str) -> list[Rule]:
         """The rules that `text` holds a cue of, in the order they are written."""
-        if self.grammar["spaced"]:
-            tokens = set(text.lower().encode("ascii", "replace").translate(_CUE_BYTES).decode().split())
-        else:
-            tokens = {text[start : start + length] for length in self._lengths for start in range(len(text))}
-        indexes = {index for cue in tokens & self._by_cue.keys() for index in self._by_cue[cue]}
+        indexes = {index for cue in self.tokens(text) & self._by_cue.keys() for index in self._by_cue[cue]}
         return [self.rules[index] for index in sorted(indexes)]
+
+    def may_teach(self, text: str) -> bool:
+        """The quick test that most sentences fail."""
+        tokens = self.tokens(text)
+        return not tokens.isdisjoint(self._strong_cues if tokens.isdisjoint(self._words["myself"]) else self._all_cues)
 
     def _read(self, document: Mapping[str, Any]) -> None:
         self.grammar |= document.get("grammar", {})
