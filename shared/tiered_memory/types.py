@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
+from uuid import UUID
 
 __all__ = ["AuditEntry", "Check", "Context", "Finding", "Health", "Hit", "Memory", "Message"]
 
@@ -14,6 +15,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 Status = Literal["active", "superseded", "pending", "rejected", "archived"]
 Content = str | list[dict[str, Any]] | None
 Source = tuple[str, str]
+Id = str | int | UUID
+Time = datetime | str
 
 TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
 REASONING_PARTS = frozenset({"reasoning", "thinking", "redacted_thinking", "reasoning_content"})

@@ -1,0 +1,79 @@
+"""`Policy`: every choice about what is kept, recalled and shown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from tiered_memory.errors import InvalidInput
+from tiered_memory.policy.learning import LearningOptions
+from tiered_memory.policy.recall import RecallOptions
+from tiered_memory.text.tokens import estimate_tokens
+
+__all__ = ["Policy"]
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "minimal": {"max_tokens": 500, "cards": 0},
+    "chat": {"max_tokens": 2000, "cards": 2},
+    "task": {"max_tokens": 4000, "cards": 5},
+}
+_SHARE_OF_MODEL_CONTEXT = 0.6
+_LEAST = {"max_tokens": 1, "max_turns": 1, "profile_items": 0, "summary_tokens": 0, "summary_every": 1, "cache_mb": 0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy(RecallOptions, LearningOptions):
+    """Settings, all optional. The defaults are the preset "task"."""
+
+    max_tokens: int = 4000
+    """The budget for block, window and question together."""
+    max_turns: int = 10
+    """The most turns in the window. A turn is a user message and all that answers it."""
+    token_counter: Callable[[str], int] = estimate_tokens
+    profile_items: int = 40
+    """The most facts and instructions in a block; the others are reached by recall."""
+    summary_tokens: int = 300
+    """The size of a conversation's running summary; 0 turns summaries off."""
+    summary_every: int = 6
+    """The turns that leave the window between two updates of the summary."""
+    episode_after: timedelta = timedelta(hours=1)
+    """The silence after which a conversation counts as ended, and its summary is kept as a memory."""
+    redact: Callable[[str], str] | None = None
+    """Rewrites text before it is stored."""
+    mask_secrets: bool = True
+    """Keep recognised secrets out of all but the transcript."""
+    cache_mb: float = 256
+    """The size of the in-process cache, for all users together."""
+    lease: timedelta = timedelta(seconds=30)
+    """How long a worker may hold a job before another takes it over."""
+
+    def __post_init__(self) -> None:
+        for options in (RecallOptions, LearningOptions):
+            getattr(options, "__post_init__", lambda _: None)(self)
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            if type(value) not in ((int, float) if name == "cache_mb" else (int,)) or not value >= least:
+                raise InvalidInput(f"Policy.{name} must be a whole number, {least} or more.")
+        for name in ("episode_after", "lease"):
+            if not isinstance(getattr(self, name), timedelta) or getattr(self, name) <= timedelta(0):
+                raise InvalidInput(f"Policy.{name} must be a positive datetime.timedelta.")
+        if not callable(self.token_counter):
+            raise InvalidInput("Policy.token_counter must be a function from a text to its number of tokens.")
+        if self.redact is not None and not callable(self.redact):
+            raise InvalidInput("Policy.redact must be a function from a text to the text to store, or None.")
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> Policy:
+        """The preset "minimal", "chat" or "task", with any changes."""
+        if name not in _PRESETS:
+            raise InvalidInput(f"There is no such policy preset. Use one of {', '.join(_PRESETS)}, or a Policy(...).")
+        return cls(**{**_PRESETS[name], **changes})
+
+    @classmethod
+    def for_context_size(cls, tokens: int, **changes: Any) -> Policy:
+        """A budget of 60% of a model's context, which leaves room for the system prompt, tools and the reply."""
+        if type(tokens) is not int or tokens < 2:
+            raise InvalidInput("The context size must be a whole number of tokens, such as 8192.")
+        return cls(max_tokens=int(tokens * _SHARE_OF_MODEL_CONTEXT), **changes)
