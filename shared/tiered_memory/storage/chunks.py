@@ -1,0 +1,160 @@
+"""The archive's tables: chunks, their vectors, and the packed blocks of both."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    Float,
+    LargeBinary,
+    and_,
+    bindparam,
+    cast,
+    delete,
+    func,
+    null,
+    select,
+    type_coerce,
+    union_all,
+    update,
+)
+
+from tiered_memory.storage.columns import Int8Vector
+from tiered_memory.storage.database import Database
+from tiered_memory.storage.sql import Row, Sql, among, mine
+from tiered_memory.storage.tables import blocks, chunks, memories, messages, vectors
+from tiered_memory.storage.write import Write
+
+BLOCK_SIZE = 256
+
+
+class Space(NamedTuple):
+    """Vectors are comparable only within one space. Keywords alone have the name "" and no dimensions."""
+
+    embedder: str
+    dimension: int
+
+
+def _in_space(table: Any) -> Any:
+    return and_(mine(table), table.c.embedder == bindparam("embedder"), table.c.dimension == bindparam("dimension"))
+
+
+def _beside(table: Any, column: str) -> Any:
+    return and_(mine(table), table.c.owner == chunks.c.owner, table.c[column] == chunks.c[column])
+
+
+_c = chunks.c
+_IN_RANGE = and_(mine(chunks), _c.number >= bindparam("start"), _c.number < bindparam("stop"))
+_WITH_VECTOR = chunks.outerjoin(vectors, and_(_beside(vectors, "number"), _in_space(vectors)))
+_ENTRIES = select(_c.number, _c.head, _c.terms, vectors.c.vector).select_from(_WITH_VECTOR)
+_RANGE = _ENTRIES.where(_IN_RANGE).order_by(_c.number)
+_AMONG = _ENTRIES.where(mine(chunks), among(_c.number))
+_CHANGES = union_all(
+    select(_c.number, _c.head, _c.terms, type_coerce(null(), Int8Vector).label("vector")).where(
+        mine(chunks), _c.revision > bindparam("since")
+    ),
+    select(vectors.c.number, cast(null(), LargeBinary), cast(null(), LargeBinary), vectors.c.vector).where(
+        _in_space(vectors), vectors.c.revision > bindparam("since")
+    ),
+)
+_UNEMBEDDED = (
+    select(_c.number, _c.text, messages.c.name)
+    .select_from(_WITH_VECTOR.outerjoin(messages, _beside(messages, "item")))
+    .where(_IN_RANGE, vectors.c.number.is_(None))
+    .order_by(_c.number)
+    .limit(bindparam("most"))
+)
+_TEXTS = (
+    select(
+        *(_c.number, _c.text, messages.c.key, messages.c.session_id, messages.c.message_id, messages.c.name),
+        *(memories.c.id, memories.c.kind, memories.c.statements),
+        func.coalesce(messages.c.metadata, memories.c.metadata).label("metadata"),
+    )
+    .select_from(chunks.outerjoin(messages, _beside(messages, "item")).outerjoin(memories, _beside(memories, "item")))
+    .where(mine(chunks), among(_c.number))
+)
+_OF_ITEMS = select(_c.number, _c.head, func.length(_c.terms).label("size")).where(mine(chunks), among(_c.item))
+_SET_HEAD = update(chunks).where(mine(chunks), _c.number == bindparam("of_number"))
+_BLOCK_RANGE = and_(_in_space(blocks), blocks.c.number >= bindparam("start"), blocks.c.number < bindparam("stop"))
+_KEYWORD_BLOCKS = select(blocks.c.number, blocks.c.heads, blocks.c.terms).where(_BLOCK_RANGE)
+_BLOCKS = _KEYWORD_BLOCKS.add_columns(blocks.c.scales, blocks.c.vectors)
+_BLOCK_NUMBERS = select(blocks.c.number).where(_BLOCK_RANGE)
+
+
+def insert(write: Write, rows: Iterable[Mapping[str, Any]]) -> None:
+    write.state.index_revision = write.revision
+    write.insert(chunks, ({**row, "revision": write.revision} for row in rows))
+
+
+def of_items(sql: Sql, items: Iterable[int]) -> list[Row]:
+    return sql.rows_among(_OF_ITEMS, items)
+
+
+def set_heads(write: Write, heads: Mapping[int, bytes]) -> None:
+    write.state.index_revision = write.revision
+    for number, head in heads.items():
+        write.run(_SET_HEAD, of_number=number, head=head, revision=write.revision)
+    _drop_blocks(write, heads)
+
+
+def remove(write: Write, numbers: Sequence[int]) -> None:
+    for table in (chunks, vectors):
+        write.run_among(delete(table).where(mine(table), among(table.c.number)), numbers)
+    _drop_blocks(write, numbers)
+
+
+def _drop_blocks(write: Write, numbers: Iterable[int]) -> None:
+    stale = {number // BLOCK_SIZE for number in numbers}
+    write.run_among(delete(blocks).where(mine(blocks), among(blocks.c.number)), stale)
+
+
+def entries(sql: Sql, space: Space, start: int, stop: int) -> Sequence[Row]:
+    """Number, head, terms and vector (or None) of each chunk in the range, in order."""
+    return sql.rows(_RANGE, **space._asdict(), start=start, stop=stop)
+
+
+def entries_among(sql: Sql, space: Space, numbers: Iterable[int]) -> list[Row]:
+    return sorted(sql.rows_among(_AMONG, numbers, **space._asdict()), key=lambda row: row.number)
+
+
+def changes(sql: Sql, space: Space, since: int) -> Sequence[Row]:
+    """Rows with a head and terms for changed chunks, and rows with a vector for new vectors."""
+    return sql.rows(_CHANGES, **space._asdict(), since=since)
+
+
+def texts(sql: Sql, numbers: Iterable[int]) -> list[Row]:
+    return sql.rows_among(_TEXTS, numbers)
+
+
+def unembedded(sql: Sql, space: Space, start: int, stop: int, *, limit: int) -> Sequence[Row]:
+    return sql.rows(_UNEMBEDDED, **space._asdict(), start=start, stop=stop, most=limit)
+
+
+def insert_vectors(write: Write, space: Space, codes: Mapping[int, bytes]) -> None:
+    write.state.index_revision = write.revision
+    common = {**space._asdict(), "revision": write.revision}
+    write.insert(vectors, ({**common, "number": number, "vector": code} for number, code in codes.items()))
+
+
+def nearest(sql: Sql, space: Space, code: bytes, *, limit: int) -> list[int]:
+    """An exact search by pgvector. There is no shared HNSW index, which would drop a small user's results."""
+    distance = vectors.c.vector.op("<=>", return_type=Float)(bindparam("query", type_=Int8Vector))
+    query = select(vectors.c.number).where(_in_space(vectors)).order_by(distance, vectors.c.number).limit(limit)
+    return [row.number for row in sql.rows(query, **space._asdict(), query=code)]
+
+
+def packed_blocks(sql: Sql, space: Space, start: int, stop: int, *, with_vectors: bool) -> Sequence[Row]:
+    return sql.rows(_BLOCKS if with_vectors else _KEYWORD_BLOCKS, **space._asdict(), start=start, stop=stop)
+
+
+def block_numbers(sql: Sql, space: Space, start: int, stop: int) -> set[int]:
+    return {row.number for row in sql.rows(_BLOCK_NUMBERS, **space._asdict(), start=start, stop=stop)}
+
+
+def insert_block(write: Write, space: Space, number: int, packed: Mapping[str, bytes]) -> None:
+    write.insert(blocks, [{**space._asdict(), "number": number, **packed}])
+
+
+def sample_texts(database: Database, limit: int) -> list[str]:
+    """Some text of any users, to tell which language the store is in."""
+    query = select(_c.text).limit(limit)
+    return database.read(lambda connection: list(connection.execute(query).scalars()))

@@ -1,0 +1,96 @@
+"""Column types and key forms that behave the same on SQLite and PostgreSQL."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import LargeBinary, Text
+from sqlalchemy.engine import Dialect
+from sqlalchemy.types import TypeDecorator, TypeEngine
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_ESCAPED = re.compile("\uffff([01])")
+_INT8_AS_TEXT = [str(byte - 256 if byte > 127 else byte) for byte in range(256)]
+
+
+def micros(time: datetime) -> int:
+    """Times are stored as whole microseconds since 1970, in UTC."""
+    return (time - _EPOCH) // _MICROSECOND
+
+
+def moment(micros: int) -> datetime:
+    return _EPOCH + micros * _MICROSECOND
+
+
+def digest(*parts: str) -> str:
+    """A key of fixed size for ids of any length. Distinct lists of parts give distinct keys."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+class AnyText(TypeDecorator[str]):
+    """Text that may hold NUL, which PostgreSQL refuses. The non-character U+FFFF is the escape."""
+
+    impl = Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        return Text(collation="C") if dialect.name == "postgresql" else Text()  # sorts as SQLite does
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\uffff", "\uffff1").replace("\0", "\uffff0")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or "\uffff" not in value:
+            return value
+        return _ESCAPED.sub(lambda found: "\0" if found[1] == "0" else "\uffff", value)
+
+
+class Json(TypeDecorator[Any]):
+    """JSON as text: jsonb refuses NUL and reorders keys."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str:
+        return to_json(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        if value is None:
+            return None
+        return {} if value == "{}" else json.loads(value)
+
+
+class Int8Vector(TypeDecorator[bytes]):
+    """One signed byte a dimension. PostgreSQL holds the same whole numbers in a pgvector column."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        if dialect.name != "postgresql":
+            return LargeBinary()
+        from pgvector.sqlalchemy import VECTOR
+
+        column_type: TypeEngine[Any] = VECTOR()
+        return column_type
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any] | None:
+        if dialect.name != "postgresql":
+            return None
+        return lambda code: "[" + ",".join([_INT8_AS_TEXT[byte] for byte in code]) + "]"
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Any] | None:
+        if dialect.name != "postgresql":
+            return None
+        import numpy as np
+
+        # pgvector's binary form: a header of four bytes, then big-endian floats.
+        return lambda sent: None if sent is None else np.frombuffer(sent, ">f4", offset=4).astype(np.int8).tobytes()

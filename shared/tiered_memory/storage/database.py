@@ -1,0 +1,156 @@
+"""The connection pool, with transactions, reconnection and fork safety."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from tiered_memory.errors import StorageUnavailable, TieredMemoryError
+from tiered_memory.forks import ForkAware
+from tiered_memory.storage.connect import POOL_SIZE, WAIT_SECONDS, describe, open_engine, parse_url, unavailable
+
+T = TypeVar("T")
+_log = logging.getLogger(__name__)
+_ATTEMPTS = 3
+_NOT_WRITTEN = "Nothing of this call was written."
+_MAYBE_WRITTEN = "The connection was cut during the commit, so the write may have gone through."
+
+
+class Database(ForkAware):
+    def __init__(self, location: object) -> None:
+        self._url = parse_url(location)
+        self._engine = open_engine(self._url)
+        self.is_sqlite = self._url.drivername == "sqlite"
+        self.description = describe(self._url)
+        self._in_memory = self.is_sqlite and self._url.database == ":memory:"
+        self._size = 1 if self._in_memory else POOL_SIZE
+        self._closed = self._scrub_on_close = False
+        self._make_locks()
+        self.watch_forks()
+
+    def _make_locks(self) -> None:
+        self._slots = threading.Semaphore(self._size)
+        self._held_for_fork = 0
+        # SQLite's own wait polls, which lets one thread starve the others.
+        self._one_writer: Any = threading.Lock() if self.is_sqlite else nullcontext()
+
+    def read(self, work: Callable[[Connection], T]) -> T:
+        """Run statements outside a transaction, again on a new connection if the old one was dead."""
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                with self._connection() as connection:
+                    return work(connection)
+            except DBAPIError as error:
+                if not error.connection_invalidated or attempt == _ATTEMPTS:
+                    raise self._failure(error) from None
+
+    def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a write transaction. After a lost connection it runs again, even if it had committed."""
+        outcome, attempt = _NOT_WRITTEN, 0
+        while True:
+            attempt += 1
+            committing = False
+            try:
+                with self._one_writer, self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN) as connection:
+                    result = work(connection)
+                    committing = True
+                return result
+            except DBAPIError as error:
+                if error.connection_invalidated and committing:
+                    outcome = _MAYBE_WRITTEN
+                deadlocked = getattr(error.orig, "sqlstate", None) == "40P01"
+                if not (error.connection_invalidated or deadlocked) or attempt == _ATTEMPTS:
+                    raise self._failure(error, outcome) from None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see one moment, without holding up writers."""
+        self.read(lambda connection: connection.exec_driver_sql("SELECT 1"))  # finds a dead pool while it can retry
+        try:
+            with self._transaction(
+                "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ"
+            ) as connection:
+                yield connection
+        except DBAPIError as error:
+            raise self._failure(error) from None
+
+    def scrub(self) -> None:
+        """Clear erased text out of SQLite's log now, and out of any unused space in the file on closing."""
+        self._scrub_on_close = self.is_sqlite
+        if self.is_sqlite:
+            self._try("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        if self._scrub_on_close:
+            self._try("VACUUM")
+            self._try("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._closed = True
+        self._engine.dispose()
+
+    def _try(self, statement: str) -> None:
+        try:
+            self.read(lambda connection: connection.exec_driver_sql(statement).close())
+        except StorageUnavailable as error:
+            _log.warning("Erased text may linger in unused parts of the file until the next VACUUM. %s", error)
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        if self._closed:
+            raise StorageUnavailable("This TieredMemory is closed. Open a new one.")
+        slots = self._slots
+        if not slots.acquire(timeout=WAIT_SECONDS):
+            raise StorageUnavailable(
+                f"All connections to {self.description} stayed busy for {WAIT_SECONDS:.0f} s. "
+                "Check the database's load and locks, or run more processes."
+            )
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        finally:
+            slots.release()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._connection() as connection:
+            try:
+                connection.exec_driver_sql(begin)
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                if not connection.invalidated:
+                    with suppress(DBAPIError):  # SQLite has already rolled back after some errors
+                        connection.exec_driver_sql("ROLLBACK")
+                raise
+
+    def _failure(self, error: DBAPIError, outcome: str = "") -> TieredMemoryError:
+        return unavailable(self._url, error.orig or error, outcome)
+
+    def before_fork(self) -> None:
+        # A child that inherits an open SQLite file believes that it holds the parent's locks.
+        if self.is_sqlite:
+            while self._held_for_fork < self._size and self._slots.acquire(timeout=WAIT_SECONDS):
+                self._held_for_fork += 1
+            if not self._in_memory:
+                self._engine.dispose()
+
+    def after_fork_in_parent(self) -> None:
+        held, self._held_for_fork = self._held_for_fork, 0
+        if held:
+            self._slots.release(held)
+
+    def after_fork_in_child(self) -> None:
+        self._make_locks()
+        if not self._in_memory:
+            self._engine.dispose(close=False)
+
+
+# Stated, since writers rely on seeing what was committed while they waited for the user's lock.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"

@@ -1,0 +1,182 @@
+"""The messages table."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Select, bindparam, delete, or_, select, update
+
+from tiered_memory.storage import sessions
+from tiered_memory.storage.columns import digest, micros, moment, to_json
+from tiered_memory.storage.sql import Row, Sql, among, mine
+from tiered_memory.storage.tables import messages
+from tiered_memory.storage.write import Write
+from tiered_memory.types import Message
+
+_LAST = 2**62
+_BODY = ("content", "tool_calls", "tool_call_id", "native")
+
+
+@dataclass
+class StoredMessage:
+    item: int
+    session_id: str
+    message: Message
+    """With its id and time."""
+    expires_at: int | None = None
+    cleared: bool = False
+    recallable: bool = True
+    learned: int = 0
+    weight: float = 1.0
+
+    @property
+    def source(self) -> tuple[str, str]:
+        return self.session_id, str(self.message.id)
+
+    @property
+    def key(self) -> str:
+        return key_of(*self.source)
+
+    @property
+    def at(self) -> int:
+        assert self.message.at is not None
+        return micros(self.message.at)
+
+
+def key_of(session_id: str, message_id: str) -> str:
+    return digest(session_id, message_id)
+
+
+def hit_id(owner: str, key: str) -> str:
+    """Two users may use the same session and message ids, and one's hit must not name the other's message."""
+    return f"msg_{owner[:8]}{key}"
+
+
+def key_in(owner: str, id: str) -> str | None:
+    prefix = hit_id(owner, "")
+    return id.removeprefix(prefix) if id.startswith(prefix) and id.isascii() and id.isprintable() else None
+
+
+def fingerprint(message: Message) -> int:
+    """What survives a trip through a client or a framework: role, text, images and the ids of tool calls."""
+    parts = message.content if isinstance(message.content, list) else []
+    images = [part["image_url"] for part in parts if "image_url" in part]
+    urls = [image.get("url") if isinstance(image, dict) else image for image in images]
+    calls = [call["id"] for call in message.tool_calls]
+    answers = message.tool_call_id if message.role == "tool" else None
+    essence = to_json([message.role, message.text.strip(), urls, calls, answers])
+    return int.from_bytes(hashlib.sha256(essence.encode()).digest()[:7])
+
+
+def is_tool_step(message: Message) -> bool:
+    return message.role == "tool" or bool(message.tool_calls)
+
+
+def as_row(stored: StoredMessage) -> dict[str, Any]:
+    """The columns that `from_row` reads."""
+    message = stored.message
+    return {
+        "item": stored.item,
+        "session_id": stored.session_id,
+        "message_id": message.id,
+        "role": message.role,
+        "name": message.name,
+        "at": stored.at,
+        "metadata": message.metadata,
+        "body": {name: value for name in _BODY if (value := getattr(message, name)) or name == "content"},
+        "expires_at": stored.expires_at,
+        "cleared": stored.cleared,
+        "recallable": stored.recallable,
+        "learned": stored.learned,
+        "weight": stored.weight,
+    }
+
+
+def from_row(row: Iterable[Any]) -> StoredMessage:
+    item, session_id, message_id, role, name, at, metadata, body, *state = row
+    message = Message(role, id=message_id, name=name, at=moment(at), metadata=metadata, **body)
+    return StoredMessage(item, session_id, message, *state)
+
+
+_c = messages.c
+_STORED = select(
+    *(_c.item, _c.session_id, _c.message_id, _c.role, _c.name, _c.at, _c.metadata, _c.body),
+    *(_c.expires_at, _c.cleared, _c.recallable, _c.learned, _c.weight),
+).where(mine(messages))
+_OUTLINE = select(
+    _c.item, _c.key, _c.session, _c.session_id, _c.message_id, _c.role, _c.fingerprint, _c.tool_step, _c.cleared
+).where(mine(messages))
+_UNEXPIRED = or_(_c.expires_at.is_(None), _c.expires_at > bindparam("now"))
+_IN_SESSION = _c.session == bindparam("of_session")
+_NEWEST = (
+    _STORED.where(_IN_SESSION, _c.cleared == False, _c.item < bindparam("before"), _UNEXPIRED)  # noqa: E712
+    .order_by(_c.item.desc())
+    .limit(bindparam("most"))
+)
+_OLDEST = _STORED.where(_c.item >= bindparam("start"), _UNEXPIRED).order_by(_c.item).limit(bindparam("most"))
+_OLDEST_VISIBLE = _OLDEST.where(_IN_SESSION, _c.cleared == False)  # noqa: E712
+_BY_KEY = _STORED.where(among(_c.key))
+_CHANGE = update(messages).where(mine(messages), among(_c.item))
+_DELETE = delete(messages).where(mine(messages), among(_c.item))
+
+
+def _stored(sql: Sql, query: Select[Any], **values: Any) -> list[StoredMessage]:
+    return [from_row(row) for row in sql.rows(query, **values)]
+
+
+def insert(write: Write, new: Iterable[StoredMessage]) -> None:
+    write.insert(
+        messages,
+        (
+            as_row(stored)
+            | {"key": stored.key, "session": sessions.key_of(stored.session_id)}
+            | {"fingerprint": fingerprint(stored.message), "tool_step": is_tool_step(stored.message)}
+            for stored in new
+        ),
+    )
+
+
+def change(write: Write, items: Iterable[int], **values: Any) -> None:
+    write.run_among(_CHANGE, items, **values)
+
+
+def remove(write: Write, items: Iterable[int]) -> None:
+    write.run_among(_DELETE, items)
+
+
+def by_keys(sql: Sql, keys: Iterable[str]) -> dict[str, StoredMessage]:
+    return {stored.key: stored for stored in map(from_row, sql.rows_among(_BY_KEY, keys))}
+
+
+def newest(sql: Sql, session: str, *, now: int, limit: int | None, before: int = _LAST) -> list[StoredMessage]:
+    """The end of the transcript, newest first."""
+    return _stored(sql, _NEWEST, of_session=session, now=now, before=before, most=_LAST if limit is None else limit)
+
+
+def oldest(sql: Sql, *, start: int, now: int, limit: int) -> list[StoredMessage]:
+    """The user's messages from an item on, in all sessions, cleared ones too."""
+    return _stored(sql, _OLDEST, start=start, now=now, most=limit)
+
+
+def of_session(sql: Sql, session: str, *, start: int, now: int, limit: int, cleared_too: bool) -> list[StoredMessage]:
+    query = _OLDEST.where(_IN_SESSION) if cleared_too else _OLDEST_VISIBLE
+    return _stored(sql, query, of_session=session, start=start, now=now, most=limit)
+
+
+def outline(sql: Sql, session: str) -> list[Row]:
+    """Every message of a session in order, cleared ones too, without its content."""
+    return list(sql.rows(_OUTLINE.where(_IN_SESSION).order_by(_c.item), of_session=session))
+
+
+def outline_of(sql: Sql, keys: Iterable[str]) -> list[Row]:
+    return sql.rows_among(_OUTLINE.where(among(_c.key)), keys)
+
+
+def expired(sql: Sql, *, now: int, limit: int) -> list[Row]:
+    return list(sql.rows(_OUTLINE.where(_c.expires_at <= now).order_by(_c.item).limit(limit)))
+
+
+def clear(write: Write, session: str, *, start: int = 0) -> None:
+    hide = update(messages).where(mine(messages), _IN_SESSION, ~_c.cleared, _c.item >= start).values(cleared=True)
+    write.run(hide, of_session=session)

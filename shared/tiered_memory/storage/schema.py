@@ -1,0 +1,105 @@
+"""Creating, upgrading and checking the schema."""
+
+import sqlite3
+import time
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, select
+from sqlalchemy.exc import DBAPIError
+
+from tiered_memory.errors import StorageUnavailable
+from tiered_memory.storage.connect import WAIT_SECONDS
+from tiered_memory.storage.database import Database
+from tiered_memory.storage.tables import store
+
+VERSION = "0001"
+VERSION_TABLE = "tm_version"
+_MIGRATION_LOCK = 0x746D_6D69_6772
+
+
+def prepare(database: Database, *, migrate: bool) -> str:
+    """Make sure that the schema is this release's, and give the store's id."""
+    if not database.read(_is_current):
+        if not migrate:
+            raise StorageUnavailable(
+                f"The schema in {database.description} is missing or older than this release. "
+                "Run `tiered-memory migrate`, or open it with migrate=True."
+            )
+        if database.is_sqlite:
+            database.read(_use_write_ahead_log)
+        database.transact(_upgrade)
+    identity = select(store.c.value).where(store.c.name == "id")
+    return str(database.read(lambda connection: connection.execute(identity).scalar_one()))
+
+
+def _is_current(connection: Connection) -> bool:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return False
+    found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if found is not None and found > VERSION:
+        raise StorageUnavailable(
+            f"The store's schema is newer than this release's ({VERSION}), so it was left untouched. "
+            "Upgrade llm-tiered-memory."
+        )
+    return bool(found == VERSION)
+
+
+def _use_write_ahead_log(connection: Connection) -> None:
+    """The switch does not wait for other processes as other statements do, so wait here."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+            return
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _upgrade(connection: Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+    if _is_current(connection):
+        return
+    if connection.dialect.name == "postgresql":
+        _require_pgvector(connection)
+    _run_migrations(connection)
+
+
+def _run_migrations(connection: Connection) -> None:
+    """Alembic's own commands keep their state in globals, which two stores opening at once would share."""
+    from alembic.operations import Operations
+    from alembic.runtime.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory(str(Path(__file__).with_name("migrations")))
+    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+    for script in reversed(list(scripts.iterate_revisions(VERSION, context.get_current_revision()))):
+        script.module.upgrade(Operations(context))
+    context.stamp(scripts, VERSION)
+
+
+def _require_pgvector(connection: Connection) -> None:
+    found = connection.exec_driver_sql(
+        "SELECT installed_version IS NOT NULL, to_regtype('vector') IS NOT NULL "
+        "FROM pg_available_extensions WHERE name = 'vector'"
+    ).first()
+    if found is None:
+        raise StorageUnavailable(
+            "This PostgreSQL server has no pgvector. Install it on the server (the package postgresql-<version>-pgvector, "
+            "or the image pgvector/pgvector), then open the store again."
+        )
+    installed, visible = found
+    if installed and not visible:
+        raise StorageUnavailable("pgvector is installed in a schema outside the search_path. Add that schema to it.")
+    if not installed:
+        try:
+            connection.exec_driver_sql("CREATE EXTENSION vector")
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) != "42501":
+                raise
+            raise StorageUnavailable(
+                "This role lacks the privilege to switch pgvector on. "
+                "Have a superuser run `CREATE EXTENSION vector;` in this database."
+            ) from None

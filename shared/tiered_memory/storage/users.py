@@ -1,0 +1,151 @@
+"""The users table: the lock, the revision and the counters of each user."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, Integer, Text, bindparam, delete, func, or_, select, text, update
+
+from tiered_memory.storage.columns import AnyText, Json, digest
+from tiered_memory.storage.database import Database
+from tiered_memory.storage.sql import Row, Sql, mine
+from tiered_memory.storage.tables import PER_USER, users
+
+_PAGE = 500
+
+
+def random_stamp() -> int:
+    return secrets.randbits(62) + 1
+
+
+@dataclass
+class UserState:
+    """What readers check their caches against, and writers count with."""
+
+    epoch: int = field(default_factory=random_stamp)
+    """Changes when chunks are destroyed: a cached index must then be loaded anew, not caught up."""
+    index_revision: int = 0
+    memory_revision: int = 0
+    next_item: int = 1
+    next_chunk: int = 0
+    archive_rows: int = 0
+    archive_bytes: int = 0
+    memory_expiry: int | None = None
+    """No memory expires before this time."""
+    dimensions: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class User:
+    revision: int
+    timezone: str | None
+    embedder: str
+    maintain_after: int
+    state: UserState
+
+
+class Identity(NamedTuple):
+    tenant: str
+    user_id: str
+
+
+COLUMNS = (users.c.revision, users.c.timezone, users.c.embedder, users.c.maintain_after, users.c.state)
+_READ = select(*COLUMNS).where(mine(users))
+_LOCK = update(users).where(mine(users)).values(revision=users.c.revision + 1).returning(*COLUMNS)
+_CREATE_OR_LOCK = (
+    text("""
+        INSERT INTO tm_users (owner, tenant_key, tenant, user_id, revision, state, embedder, dimension, maintain_after)
+        VALUES (:me, :tenant_key, :tenant, :user_id, :revision, '{}', '', 0, :never)
+        ON CONFLICT (owner) DO UPDATE SET revision = tm_users.revision + 1
+        RETURNING revision, timezone, embedder, maintain_after, state
+    """)
+    .bindparams(bindparam("tenant", type_=AnyText), bindparam("user_id", type_=AnyText))
+    .columns(revision=BigInteger, timezone=Text, embedder=Text, maintain_after=BigInteger, state=Json)
+)
+_SAVE = update(users).where(mine(users))
+_NEVER = 2**62
+
+
+def user_of(row: Row) -> User:
+    return User(row.revision, row.timezone, row.embedder, row.maintain_after, UserState(**row.state))
+
+
+def read(sql: Sql) -> User | None:
+    row = sql.row(_READ)
+    return row and user_of(row)
+
+
+def lock(sql: Sql, identity: Identity | None) -> User | None:
+    """Take the user's write lock and a new revision. With an identity, a user who is missing is created."""
+    if identity is None:
+        row = sql.row(_LOCK)
+    else:
+        # Counting from the real time keeps the revisions after an erase above those before it.
+        first = time.time_ns() // 1000
+        row = sql.row(
+            _CREATE_OR_LOCK, **identity._asdict(), tenant_key=digest(identity.tenant), revision=first, never=_NEVER
+        )
+    return row and user_of(row)
+
+
+def save(sql: Sql, user: User) -> None:
+    dimension = user.state.dimensions.get(user.embedder, 0)
+    sql.run(_SAVE, **{**vars(user), "state": vars(user.state)}, dimension=dimension)
+
+
+def identity(sql: Sql) -> Identity | None:
+    row = sql.row(select(users.c.tenant, users.c.user_id).where(mine(users)))
+    return row and Identity(*row)
+
+
+def delete_all(sql: Sql, *, keep: tuple[str, ...] = ()) -> None:
+    for table in PER_USER:
+        if table.name not in keep:
+            sql.run(delete(table).where(mine(table)))
+
+
+def claim_maintenance(sql: Sql, *, now: int, until: int) -> bool:
+    """Of several workers, one gets True."""
+    due = update(users).where(mine(users), users.c.maintain_after <= now).values(maintain_after=until)
+    return sql.run(due) == 1
+
+
+def ids(database: Database, tenant: str, *, limit: int | None, after: str | None) -> list[str]:
+    query = select(users.c.user_id).where(users.c.tenant_key == digest(tenant)).order_by(users.c.user_id).limit(limit)
+    if after is not None:
+        query = query.where(users.c.user_id > after)
+    return database.read(lambda connection: list(connection.execute(query).scalars()))
+
+
+def everyone(database: Database, *, tenant: str | None = None, due_by: int | None = None) -> Iterator[Identity]:
+    conditions = []
+    if tenant is not None:
+        conditions.append(users.c.tenant_key == digest(tenant))
+    if due_by is not None:
+        conditions.append(users.c.maintain_after <= due_by)
+    return _paged(database, *conditions)
+
+
+def embedded_otherwise(database: Database, embedder: str, dimension: int | None) -> Iterator[Identity]:
+    """The users whose chunks are not yet embedded or queued for this embedder."""
+    other = users.c.embedder != embedder
+    if dimension is not None:
+        other = or_(other, users.c.dimension.not_in([0, bindparam("dimension", dimension, Integer)]))
+    return _paged(database, other)
+
+
+def any_embedded_by(database: Database, embedder: str) -> bool:
+    query = select(func.count()).select_from(
+        select(users.c.owner).where(users.c.embedder == embedder, users.c.dimension > 0).limit(1).subquery()
+    )
+    return bool(database.read(lambda connection: connection.execute(query).scalar()))
+
+
+def _paged(database: Database, *conditions: Row) -> Iterator[Identity]:
+    query = select(users.c.owner, users.c.tenant, users.c.user_id).where(users.c.owner > bindparam("me"), *conditions)
+    after = ""
+    while page := Sql(database, after).rows(query.order_by(users.c.owner).limit(_PAGE)):
+        yield from (Identity(row.tenant, row.user_id) for row in page)
+        after = page[-1].owner
