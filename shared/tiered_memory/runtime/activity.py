@@ -1,0 +1,56 @@
+"""What requests tell this process's worker."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+
+from tiered_memory.forks import ForkAware
+from tiered_memory.storage.users import Identity
+
+_MOST_USERS = 10_000
+_FRESH_SECONDS = 5.0
+
+
+class Activity(ForkAware):
+    def __init__(self) -> None:
+        self.wake: Callable[[], None] = lambda: None
+        self.has_worker = False
+        self._reset()
+        self.watch_forks()
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._uses: dict[Identity, dict[str, int]] = {}
+        self._additions: OrderedDict[str, tuple[set[str], float]] = OrderedDict()
+
+    def note_use(self, identity: Identity, memory_ids: Iterable[str], at: int) -> None:
+        """Kept here and stored later, so that a read never waits for a write."""
+        with self._lock:
+            if identity in self._uses or len(self._uses) < _MOST_USERS:
+                self._uses.setdefault(identity, {}).update(dict.fromkeys(memory_ids, at))
+
+    def take_uses(self) -> dict[Identity, dict[str, int]]:
+        with self._lock:
+            uses, self._uses = self._uses, {}
+        return uses
+
+    def note_addition(self, owner: str, session: str) -> None:
+        now = time.monotonic()
+        with self._lock:
+            sessions, at = self._additions.pop(owner, (set(), now))
+            self._additions[owner] = (sessions if now - at < _FRESH_SECONDS else set()) | {session}, now
+            while now - next(iter(self._additions.values()))[1] > _FRESH_SECONDS:
+                self._additions.popitem(last=False)
+
+    def just_added_elsewhere(self, owner: str, session: str) -> bool:
+        """True once after this process added to another of the user's conversations."""
+        with self._lock:
+            sessions, at = self._additions.get(owner, (set(), 0.0))
+            if sessions <= {session} or time.monotonic() - at > _FRESH_SECONDS:
+                return False
+            del self._additions[owner]
+            return True
+
+    def after_fork_in_child(self) -> None:
+        self._reset()
