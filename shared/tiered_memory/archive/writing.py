@@ -1,0 +1,139 @@
+"""Putting messages and memories into the archive, and taking them out."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tiered_memory.archive.chunks import split
+from tiered_memory.archive.heads import HEAD, MESSAGE, NEVER, ROLES, STATUSES, TERM, label_hash, tags
+from tiered_memory.archive.traits import chunk_terms, speaker_hash, traits
+from tiered_memory.runtime import queues
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import chunks
+from tiered_memory.storage.chunks import BLOCK_SIZE
+from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.users import random_stamp
+from tiered_memory.storage.write import Write
+from tiered_memory.text.terms import term_hash
+
+_HEAD_FIELDS = HEAD.names or ()
+
+
+class Piece(NamedTuple):
+    text: str
+    terms: bytes
+    head: dict[str, Any]
+
+
+def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage]) -> None:
+    _add(store, write, [piece for stored in messages if stored.recallable for piece in _message_pieces(store, stored)])
+
+
+def add_memories(store: Store, write: Write, memories: Iterable[StoredMemory]) -> None:
+    pieces = [piece for each in memories for piece in _pieces(each.text, None, each.metadata, _memory_head(each))]
+    _add(store, write, pieces)
+
+
+def refresh_memory(store: Store, write: Write, memory: StoredMemory) -> None:
+    """After a change of status, validity, expiry or weight. Its text and metadata never change."""
+    change_heads(store, write, [memory.item], **_memory_head(memory))
+
+
+def change_heads(store: Store, write: Write, items: Iterable[int], **values: Any) -> None:
+    changed = {}
+    for row in chunks.of_items(write, items):
+        head = np.frombuffer(bytearray(row.head), HEAD)
+        for name, value in values.items():
+            head[name] = value
+        if (packed := head.tobytes()) != row.head:
+            changed[row.number] = packed
+    if changed:
+        chunks.set_heads(write, changed)
+        _repack(store, write, min(changed))
+
+
+def remove(store: Store, write: Write, items: Iterable[int]) -> None:
+    if rows := chunks.of_items(write, items):
+        numbers = [row.number for row in rows]
+        chunks.remove(write, numbers)
+        write.state.epoch = random_stamp()
+        write.state.archive_rows -= len(rows)
+        write.state.archive_bytes -= sum(HEAD.itemsize + row.size for row in rows)
+        _repack(store, write, min(numbers))
+
+
+def adopt_embedder(store: Store, write: Write) -> None:
+    """Queue all of the user's chunks for this store's embedder. Those that have its vectors are passed over."""
+    write.user.embedder = store.embedder_name
+    write.enqueue(queues.indexing(store), 0)
+
+
+def _repack(store: Store, write: Write, number: int) -> None:
+    if number // BLOCK_SIZE < write.state.next_chunk // BLOCK_SIZE:
+        write.enqueue(queues.indexing(store), number)
+
+
+def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
+    message = stored.message
+    head = {
+        "item": stored.item,
+        "at": stored.at,
+        "valid_to": NEVER,
+        "expires_at": stored.expires_at or NEVER,
+        "session": label_hash(stored.session_id),
+        "speaker": speaker_hash(message.name),
+        "kind": label_hash(MESSAGE),
+        "role": ROLES[message.role],
+        "weight": stored.weight,
+    }
+    return _pieces(store.mask(message.text), message.name, message.metadata, head)
+
+
+def _memory_head(memory: StoredMemory) -> dict[str, Any]:
+    return {
+        "item": memory.item,
+        "at": memory.valid_from,
+        "valid_to": NEVER if memory.valid_to is None else memory.valid_to,
+        "expires_at": memory.expires_at or NEVER,
+        "kind": label_hash(memory.kind),
+        "status": STATUSES[memory.status],
+        "weight": memory.weight,
+    }
+
+
+def _pieces(text: str, speaker: str | None, metadata: Mapping[str, Any], head: dict[str, Any]) -> Iterator[Piece]:
+    metadata_tags = tags(metadata)
+    for piece in split(text):
+        words = [term_hash(term) for term in chunk_terms(piece, speaker)]
+        counts = {"length": min(len(words), 0xFFFF), "term_count": len(words) + len(metadata_tags)}
+        yield Piece(piece, np.array(words + metadata_tags, TERM).tobytes(), head | counts | {"traits": traits(piece)})
+
+
+def _add(store: Store, write: Write, pieces: Sequence[Piece]) -> None:
+    if not pieces:
+        return
+    state = write.state
+    first = state.next_chunk
+    heads = np.zeros(len(pieces), HEAD)
+    heads[:] = [tuple(piece.head.get(name, 0) for name in _HEAD_FIELDS) for piece in pieces]
+    heads["number"] = np.arange(first, first + len(pieces))
+    packed, size = heads.tobytes(), HEAD.itemsize
+    chunks.insert(
+        write,
+        (
+            {"number": first + n, "item": head["item"], "head": packed[n * size : (n + 1) * size]}
+            | {"terms": terms, "text": text}
+            for n, (text, terms, head) in enumerate(pieces)
+        ),
+    )
+    state.next_chunk += len(pieces)
+    state.archive_rows += len(pieces)
+    state.archive_bytes += len(packed) + sum(len(piece.terms) for piece in pieces)
+    if write.user.embedder != store.embedder_name:
+        adopt_embedder(store, write)
+    elif store.embedder:
+        write.enqueue(queues.indexing(store), first)
+    else:
+        _repack(store, write, first)
