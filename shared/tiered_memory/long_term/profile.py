@@ -1,0 +1,62 @@
+"""What is true of the user now: the memories that every block may show."""
+
+from dataclasses import dataclass
+
+from tiered_memory.long_term import removal
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import memories, users
+from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.users import User
+
+_CACHE_NAME = "profile"
+_BYTES_A_MEMORY = 2000
+_SAFETY_KEYS = ("allergy:", "diet:")
+_KIND_ORDER = {"instruction": 0, "fact": 1}
+
+
+@dataclass(frozen=True)
+class Profile:
+    current: list[StoredMemory]
+    """The most important first."""
+    pending: list[StoredMemory]
+
+
+def settled(scope: Scope, user: User | None) -> User | None:
+    """The user after any memories that have expired are swept away, so that no read sees or misses one."""
+    if user and user.state.memory_expiry is not None and user.state.memory_expiry <= scope.store.now():
+        scope.write_if_known(lambda write: removal.expire(scope.store, write))
+        return users.read(scope.sql)
+    return user
+
+
+def profile(scope: Scope, user: User, now: int) -> Profile:
+    """Shared through the cache: copy a memory before it reaches a caller."""
+    if not user.state.memory_revision:
+        return Profile([], [])
+    version = user.state.epoch, user.state.memory_revision
+    cached = scope.store.cache.get(scope.owner, _CACHE_NAME)
+    if cached is None or cached[0] != version or now < cached[1]:
+        standing = sorted(memories.standing(scope.sql, not_ended_by=now), key=_importance)
+        cached = version, now, standing
+        size = sum(_BYTES_A_MEMORY + 4 * len(f"{each.text}{each.value}{each.metadata}") for each in standing)
+        scope.store.cache.put(scope.owner, _CACHE_NAME, cached, _BYTES_A_MEMORY + size)
+    pending = [each for each in cached[2] if each.status == "pending"]
+    return Profile([each for each in cached[2] if _holds_now(each, now)], pending)
+
+
+def as_of(scope: Scope, time: int) -> list[StoredMemory]:
+    standing = memories.standing(scope.sql, not_ended_by=time)
+    return [each for each in standing if each.status not in ("pending", "rejected") and each.valid_from <= time]
+
+
+def _holds_now(memory: StoredMemory, now: int) -> bool:
+    # Another machine's clock may run ahead of ours: only what was dated after its own writing is in the future.
+    now = max(now, memory.changed_at)
+    if memory.status == "active":
+        return memory.valid_from <= now or memory.kind in ("event", "task")
+    return memory.status == "superseded" and memory.valid_from <= now < (memory.valid_to or now)
+
+
+def _importance(memory: StoredMemory) -> tuple[bool, bool, int, int, int]:
+    harmless = not (memory.key or "").startswith(_SAFETY_KEYS)
+    return not memory.pinned, harmless, _KIND_ORDER.get(memory.kind, 2), -memory.statements[-1].at, memory.item
