@@ -1,1 +1,30 @@
 """Tiered Memory: short-term, long-term and archive memory for LLM applications."""
+
+from tiered_memory.errors import InvalidInput, NotFound, StorageUnavailable, TieredMemoryError
+from tiered_memory.memory import TieredMemory
+from tiered_memory.models.openai import OpenAIEmbedder, OpenAILLM
+from tiered_memory.policy import Policy
+from tiered_memory.session import Session
+from tiered_memory.types import AuditEntry, Check, Context, Finding, Health, Hit, Memory, Message
+from tiered_memory.user import UserMemory
+
+__all__ = [
+    "AuditEntry",
+    "Check",
+    "Context",
+    "Finding",
+    "Health",
+    "Hit",
+    "InvalidInput",
+    "Memory",
+    "Message",
+    "NotFound",
+    "OpenAIEmbedder",
+    "OpenAILLM",
+    "Policy",
+    "Session",
+    "StorageUnavailable",
+    "TieredMemory",
+    "TieredMemoryError",
+    "UserMemory",
+]

@@ -1,0 +1,69 @@
+"""The state of database, cache, models and background work, each fault with its fix."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+from tiered_memory.errors import StorageUnavailable
+from tiered_memory.runtime import queues
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import chunks, jobs
+from tiered_memory.storage.jobs import Queue
+from tiered_memory.storage.sql import Row
+from tiered_memory.types import Check, Health
+
+_STALLED_SECONDS = 300
+_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]{2}")
+_ENGLISH_ONLY = re.compile(r"all-MiniLM|all-mpnet|multi-qa-|(?<!multilingual-)e5-(small|base|large)|bge-\w+-en")
+
+
+def health(store: Store) -> Health:
+    census: Sequence[Row] = []
+    try:
+        census = jobs.census(store.database)
+        checks = [Check(name="database", ok=True, detail=store.database.description), *_jobs(store, census)]
+        checks += _language(store)
+    except StorageUnavailable as error:
+        checks = [
+            Check(name="database", ok=False, detail=str(error), fix="Bring the database back: every call needs it.")
+        ]
+    checks += [part.check() for part in (store.redis, store.embedder, store.llm, store.reranker) if part is not None]
+    return Health(
+        ok=all(check.ok for check in checks),
+        checks=tuple(checks),
+        backlog=sum(row.jobs for row in census if not row.parked),
+        parked=sum(row.jobs for row in census if row.parked),
+    )
+
+
+def _jobs(store: Store, census: Sequence[Row]) -> Iterator[Check]:
+    waiting, parked = [row for row in census if not row.parked], [row for row in census if row.parked]
+    oldest = max(((time.time_ns() - row.since) / 1e9 for row in waiting), default=0)
+    detail, fix = f"{sum(row.jobs for row in waiting)} jobs wait", ""
+    if failing := next((row for row in waiting if row.error), None):
+        detail, fix = (
+            f"{detail}; one to {failing.kind} failed: {failing.error}",
+            "Mend the cause. It is retried by itself.",
+        )
+    elif oldest > _STALLED_SECONDS:
+        lacking = sorted({row.model for row in waiting if Queue(row.kind, row.model) not in queues.workable(store)})
+        detail = f"{detail}, the oldest for {oldest / 60:.0f} minutes"
+        fix = "Run `tiered-memory worker`" + (
+            f" with these models: {', '.join(lacking)}." if lacking else ", or more of them."
+        )
+    yield Check(name="backlog", ok=not fix, detail=detail, fix=fix)
+    reasons = "; ".join(f"{row.jobs} to {row.kind}: {row.error}" for row in parked)
+    fix = "Mend the cause, then call maintain(). Workers also retry them every ten minutes." if parked else ""
+    yield Check(name="parked jobs", ok=not parked, detail=reasons or "none", fix=fix)
+
+
+def _language(store: Store) -> Iterator[Check]:
+    if _ENGLISH_ONLY.search(store.embedder_name):
+        sample = chunks.sample_texts(store.database, 500)
+        if sample and (share := sum(bool(_CJK.search(text)) for text in sample) / len(sample)) >= 0.1:
+            yield Check(
+                name="language",
+                ok=True,
+                detail=f"{share:.0%} of sampled texts are Chinese, Japanese or Korean, which are found by keywords only",
+                fix="Use a multilingual embedder, such as sentence-transformers:paraphrase-multilingual-MiniLM-L12-v2.",
+            )

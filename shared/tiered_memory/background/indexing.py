@@ -1,0 +1,88 @@
+"""The job that embeds chunks, and packs full blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tiered_memory.archive import writing
+from tiered_memory.archive.chunks import embedded_text
+from tiered_memory.archive.heads import quantised
+from tiered_memory.archive.index import Entries
+from tiered_memory.background.step import Step
+from tiered_memory.errors import ModelError
+from tiered_memory.models.embedding import Embedder
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import chunks, users
+from tiered_memory.storage.chunks import BLOCK_SIZE, Space
+from tiered_memory.storage.jobs import Job
+from tiered_memory.storage.sql import Row
+from tiered_memory.storage.write import Write
+
+PROBE = "Hello."
+_REACH = 8 * BLOCK_SIZE
+
+
+def index(scope: Scope, job: Job) -> Step:
+    store, name = scope.store, job.queue.model
+    if (user := users.read(scope.sql)) is None:
+        return Step()
+    space = Space(name, user.state.dimensions.get(name, 0))
+    stop = min(job.start + _REACH, user.state.next_chunk)
+    codes: dict[int, bytes] = {}
+    failures: dict[int, str] = {}
+    if name and store.embedder:
+        size = max(8, BLOCK_SIZE >> 2 * (job.attempts - 1))  # a batch that outlasted its lease must shrink
+        rows = chunks.unembedded(scope.sql, space, job.start, stop, limit=size)
+        stop = rows[-1].number + 1 if len(rows) == size else stop
+        _embed(store.embedder, rows, codes, failures)
+
+    def commit(write: Write) -> None:
+        if codes:
+            found = Space(name, len(next(iter(codes.values()))))
+            set_dimension(store, write, found.dimension)
+            alive = chunks.unembedded(write, found, min(codes), max(codes) + 1, limit=_REACH)
+            chunks.insert_vectors(write, found, {row.number: codes[row.number] for row in alive if row.number in codes})
+        _pack(write, Space(name, write.state.dimensions.get(name, 0)), job.start, stop)
+
+    return Step(commit, stop if stop < user.state.next_chunk else None, parked=min(failures.items(), default=None))
+
+
+def set_dimension(store: Store, write: Write, dimension: int) -> None:
+    """A model that changed its size under the same name is another model: everything is embedded again."""
+    known = write.state.dimensions.get(store.embedder_name)
+    write.state.dimensions[store.embedder_name] = dimension
+    if known not in (None, dimension):
+        writing.adopt_embedder(store, write)
+
+
+def _embed(embedder: Embedder, rows: Sequence[Row], codes: dict[int, bytes], failures: dict[int, str]) -> None:
+    """If the embedder works but refuses this batch, halve it until the texts at fault stand alone."""
+    if not rows:
+        return
+    texts = [embedded_text(row.text, row.name) for row in rows]
+    try:
+        vectors = embedder.embed(texts)
+    except ModelError:
+        embedder.embed([PROBE])  # if it fails too, the embedder is at fault, and the whole job is tried later
+        if len(rows) > 1:
+            _embed(embedder, rows[: len(rows) // 2], codes, failures)
+            _embed(embedder, rows[len(rows) // 2 :], codes, failures)
+            return
+        try:
+            vectors = embedder.embed(texts)
+        except ModelError as error:
+            embedder.embed([PROBE])
+            failures[rows[0].number] = str(error)
+            return
+    codes.update(zip((row.number for row in rows), map(np.ndarray.tobytes, quantised(vectors)), strict=True))
+
+
+def _pack(write: Write, space: Space, start: int, stop: int) -> None:
+    first, end = start // BLOCK_SIZE, min(-(-stop // BLOCK_SIZE), write.state.next_chunk // BLOCK_SIZE)
+    if first >= end or (space.embedder and not space.dimension):
+        return
+    for number in sorted(set(range(first, end)) - chunks.block_numbers(write, space, first, end)):
+        rows = chunks.entries(write, space, number * BLOCK_SIZE, (number + 1) * BLOCK_SIZE)
+        if not space.embedder or all(row.vector is not None for row in rows):
+            chunks.insert_block(write, space, number, Entries.from_rows(rows, space.dimension).packed())

@@ -1,0 +1,83 @@
+"""Upkeep that no single write causes."""
+
+import logging
+from datetime import timedelta
+from functools import partial
+
+from tiered_memory.archive import writing
+from tiered_memory.background import indexing, running
+from tiered_memory.background.digesting import keep_episodes
+from tiered_memory.background.upkeep import tend_memories
+from tiered_memory.errors import ModelError
+from tiered_memory.long_term import removal
+from tiered_memory.operations import forgetting
+from tiered_memory.runtime import queues
+from tiered_memory.runtime.scope import Scope, in_micros
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import jobs, memories, users
+from tiered_memory.storage.jobs import Queue
+from tiered_memory.storage.users import Identity
+from tiered_memory.storage.write import Write
+
+_log = logging.getLogger(__name__)
+_EVERY = timedelta(days=1)
+
+
+def maintain(store: Store, *, tenant: str | None = None) -> None:
+    store_uses(store)
+    running.retry_parked(store, queues.workable(store))
+    adopt_embedder(store)
+    for identity in users.everyone(store.database, tenant=tenant):
+        maintain_user(Scope(store, identity, via="maintain"))
+
+
+def maintain_if_due(store: Store, identity: Identity) -> None:
+    scope, now = Scope(store, identity, via="maintain"), store.now()
+    if users.claim_maintenance(scope.sql, now=now, until=now + in_micros(_EVERY)):
+        maintain_user(scope)
+
+
+def maintain_user(scope: Scope) -> None:
+    def expire(write: Write) -> bool:
+        removal.expire(scope.store, write)
+        return forgetting.expire_messages(scope.store, write)
+
+    while scope.write_if_known(expire):
+        pass
+    while True:
+        step = keep_episodes(scope)
+        scope.write_if_known(step.commit)
+        if step.resume_from is None:
+            break
+    tend_memories(scope)
+
+
+def store_uses(store: Store) -> None:
+    def work(uses: dict[str, int], write: Write) -> None:
+        for at in set(uses.values()):
+            memories.note_use(write, [id for id, time in uses.items() if time == at], at)
+
+    for identity, uses in store.activity.take_uses().items():
+        Scope(store, identity, via=running.VIA).write_if_known(partial(work, uses))
+
+
+def adopt_embedder(store: Store) -> None:
+    """Queue the users whose chunks were embedded by another model, or by none."""
+    if store.embedder is None:
+        return
+    dimension = store.embedder._dimensions
+    if dimension is None and store.embedder.check().ok and users.any_embedded_by(store.database, store.embedder.name):
+        try:
+            dimension = store.embedder.embed([indexing.PROBE]).shape[1]
+        except ModelError as error:
+            _log.debug("The embedder's size is not known yet: %s", error)
+
+    def work(write: Write) -> None:
+        if write.user.embedder != store.embedder_name:
+            jobs.drop(write, Queue(queues.INDEX, write.user.embedder))
+        writing.adopt_embedder(store, write)
+        if dimension is not None:
+            indexing.set_dimension(store, write, dimension)
+
+    for identity in users.embedded_otherwise(store.database, store.embedder.name, dimension):
+        Scope(store, identity, via=running.VIA).write_if_known(work)

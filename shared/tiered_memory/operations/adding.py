@@ -1,0 +1,109 @@
+"""`add` and `sync`: messages and the work that they cause, in one transaction."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tiered_memory.archive import writing
+from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.operations import forgetting, working_memory
+from tiered_memory.runtime import queues
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.short_term import transcript
+from tiered_memory.short_term.alignment import Line, align
+from tiered_memory.storage import messages, sessions, tombstones
+from tiered_memory.storage.columns import moment
+from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.write import Write
+from tiered_memory.text.tokens import estimate_tokens
+from tiered_memory.types import Message
+
+
+def add(scope: Scope, session_id: str, given: Sequence[Message], *, learn: bool) -> list[Message]:
+    if not given:
+        return []
+    return scope.write(lambda write: _write(scope, write, session_id, [(message, learn) for message in given]))
+
+
+def sync(scope: Scope, session_id: str, history: Sequence[Message]) -> list[Message]:
+    return scope.write(lambda write: _sync(scope, write, session_id, history)) if history else []
+
+
+def _write(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Message, bool]]) -> list[Message]:
+    named = [messages.key_of(session_id, message.id) for message, _ in given if message.id is not None]
+    known = messages.by_keys(write, named)
+    gone = tombstones.known(write, (key for key in named if key not in known))
+    expires_at = scope.expiry(MESSAGE, write.now)
+    new: dict[str, StoredMessage] = {}
+    edited: dict[str, StoredMessage] = {}
+    for message, learn in given:
+        identified = replace(message, id=message.id or uuid.uuid4().hex, at=message.at or moment(write.now))
+        stored = StoredMessage(0, session_id, identified, expires_at, recallable=learn)
+        key = stored.key
+        if old := known.get(key):
+            if not old.cleared and _said(old.message) != _said(message):
+                identified = replace(identified, at=message.at or old.message.at)
+                edited[key] = replace(stored, item=old.item, message=identified, expires_at=old.expires_at)
+        elif key not in gone:
+            new[key] = replace(stored, item=new[key].item if key in new else write.next_item())
+    if edited:
+        forgetting.make_way_for_edits(scope, write, [known[key] for key in edited])
+        write.audit("edit", [messages.hit_id(scope.owner, key) for key in edited])
+    if new:
+        write.audit("add", [messages.hit_id(scope.owner, key) for key in new])
+    if written := [*edited.values(), *new.values()]:
+        _store(scope, write, session_id, written, list(new.values()))
+    return [stored.message for stored in written]
+
+
+def _store(
+    scope: Scope, write: Write, session_id: str, written: Sequence[StoredMessage], appended: Sequence[StoredMessage]
+) -> None:
+    store, session = scope.store, sessions.key_of(session_id)
+    messages.insert(write, written)
+    writing.add_messages(store, write, written)
+    teaching = [stored.item for stored in written if stored.recallable and stored.message.role == "user"]
+    if teaching and store.policy.learn:
+        for queue in queues.learning(store):
+            write.enqueue(queue, min(teaching))
+    turns = sum(stored.message.role == "user" for stored in appended)
+    tokens = sum(estimate_tokens(stored.message.text) for stored in appended if stored.message.role != "tool")
+    row = sessions.touch(write, session_id, turns=turns, tokens=tokens)
+    working_memory.queue_if_due(store, write, session, row)
+    if len(appended) == len(written):
+        transcript.extend_cached(scope, session, previous_stamp=row.previous_stamp, stamp=row.stamp, added=appended)
+    store.activity.note_addition(scope.owner, session)
+
+
+def _said(message: Message) -> tuple[object, ...]:
+    return message.role, message.content or None, message.tool_calls, message.tool_call_id
+
+
+def _sync(scope: Scope, write: Write, session_id: str, history: Sequence[Message]) -> list[Message]:
+    session = sessions.key_of(session_id)
+    rows, stones = messages.outline(write, session), tombstones.of_session(write, session)
+    places = {row.item: Line(row.key, row.role, row.fingerprint, row.tool_step) for row in rows if not row.cleared}
+    places |= {stone.item: Line(stone.key, "", stone.mark or 0, forgotten=True) for stone in stones if stone.item}
+    items = sorted(places)
+    lines = [_line(session_id, message) for message in history]
+    cleared = {row.key for row in rows if row.cleared}
+    sent = [(message, line) for message, line in zip(history, lines, strict=True) if line.key not in cleared]
+    kept, known = align([places[item] for item in items], [line for _, line in sent])
+    contradicted = [places[item] for item in items[kept:]]
+    if sent and any(not line.forgotten for line in contradicted):
+        working_memory.rewind(scope.store, write, session_id, start=items[kept])
+    stored_keys = {row.key for row in rows}
+    # A message that was rewound or cleared, and now comes again, has taught all that it has to teach.
+    taught = {row.fingerprint for row in rows if row.cleared} | {line.fingerprint for line in contradicted}
+    forgotten = {line.fingerprint for line in contradicted if line.forgotten}
+    to_write = [(message, True) for message, line in sent[:known] if line.key in stored_keys]  # they may be edits
+    for place, (message, line) in enumerate(sent[known:], start=known + 1):
+        if tombstones.mark_of(line.fingerprint) not in forgotten or place == len(sent):
+            rewound = line.key in stored_keys
+            to_write.append((replace(message, id=None) if rewound else message, line.fingerprint not in taught))
+    return _write(scope, write, session_id, to_write)
+
+
+def _line(session_id: str, message: Message) -> Line:
+    key = None if message.id is None else messages.key_of(session_id, message.id)
+    return Line(key, message.role, messages.fingerprint(message), messages.is_tool_step(message))

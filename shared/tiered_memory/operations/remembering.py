@@ -1,0 +1,142 @@
+"""The long-term tier's calls, with their arguments checked."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, get_args
+
+from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.errors import InvalidInput, NotFound
+from tiered_memory.long_term import ledger, profile, removal
+from tiered_memory.runtime import checks
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import memories, users
+from tiered_memory.storage.columns import micros
+from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.sql import Sql
+from tiered_memory.storage.write import Write
+from tiered_memory.text.strings import map_strings
+from tiered_memory.types import Memory, Status
+
+
+def remember(
+    scope: Scope,
+    text: str,
+    *,
+    key: object,
+    kind: object,
+    value: Any,
+    ttl: timedelta | None,
+    pinned: bool,
+    derived_from: Iterable[str],
+    metadata: object,
+    at: object,
+) -> Memory:
+    store = scope.store
+    if isinstance(derived_from, str) or not isinstance(derived_from, Iterable):
+        raise InvalidInput("derived_from must be a list of memory ids.")
+    draft = StoredMemory(
+        text=_clean(scope, checks.text(text, "text")),
+        key=checks.optional_identifier(key, "key"),
+        kind=checks.identifier(kind, "kind"),
+        value=map_strings(checks.json_value(value, "value"), lambda each: _clean(scope, each)),
+        pinned=checks.flag(pinned, "pinned"),
+        derived_from=list(dict.fromkeys(checks.identifier(each, "An id in derived_from") for each in derived_from)),
+        metadata=checks.metadata(metadata, "metadata"),
+    )
+    if draft.kind == MESSAGE:
+        raise InvalidInput("The kind 'message' is for messages. Add one to a session, or use the kind 'passage'.")
+    if draft.text != text and isinstance(draft.value, str) and draft.value in text and draft.value not in draft.text:
+        draft.value = None  # only the text could tell that this value is a secret
+    lifetime = None if ttl is None else checks.duration(ttl, "ttl")
+    time = checks.optional_moment(at, "at")
+
+    def work(write: Write) -> Memory:
+        removal.expire(store, write)
+        bases = [_existing(write, each) for each in draft.derived_from]
+        own_expiry = None if pinned and lifetime is None else scope.expiry(draft.kind, write.now, lifetime)
+        expiries = [each for each in (own_expiry, *(base.expires_at for base in bases)) if each is not None]
+        stated = [ledger.statement(write, write.now if time is None else micros(time))]
+        stored = ledger.state(store, write, replace(draft, statements=stated, expires_at=min(expiries, default=None)))
+        write.audit("remember", [stored.id])
+        return stored.public()
+
+    return scope.write(work)
+
+
+def correct(scope: Scope, id: str, text: str) -> Memory:
+    text = _clean(scope, checks.text(text, "text"))
+
+    def work(write: Write) -> Memory:
+        removal.expire(scope.store, write)
+        wrong = _existing(write, id)
+        if wrong.status == "rejected":
+            raise InvalidInput("That memory was already corrected or rejected. Correct the one that replaced it.")
+        right = ledger.correct(scope.store, write, wrong, text)
+        write.audit("correct", [wrong.id, right.id])
+        return right.public()
+
+    return scope.write(work)
+
+
+def pin(scope: Scope, id: str, pinned: bool) -> Memory:
+    def work(write: Write) -> Memory:
+        removal.expire(scope.store, write)
+        memory = _existing(write, id)
+        status = "active" if pinned and memory.status == "archived" else memory.status
+        write.audit("pin" if pinned else "unpin", [id])
+        return ledger.save(scope.store, write, replace(memory, pinned=pinned, status=status)).public()
+
+    return scope.write(work)
+
+
+def facts(scope: Scope, as_of: object) -> dict[str, Memory]:
+    time = checks.optional_moment(as_of, "as_of")
+    if (user := profile.settled(scope, users.read(scope.sql))) is None:
+        return {}
+    found = profile.as_of(scope, micros(time)) if time else profile.profile(scope, user, scope.store.now()).current
+    return dict(sorted((each.key, detached(each)) for each in found if each.key is not None))
+
+
+def history(scope: Scope, key: str) -> list[Memory]:
+    chain = memories.of_chains(settled_sql(scope), [memories.chain_of(key)])
+    return [each.public() for each in sorted(chain, key=lambda each: (each.statements[0][:2], each.item))]
+
+
+def get(scope: Scope, id: str) -> Memory:
+    return _existing(settled_sql(scope), id).public()
+
+
+def page(scope: Scope, *, kind: object, status: object, limit: object, after: object) -> list[Memory]:
+    if status is not None and status not in get_args(Status):
+        raise InvalidInput(f"status must be one of {', '.join(get_args(Status))}.")
+    wanted = checks.optional_identifier(kind, "kind")
+    most, last = checks.optional_count(limit, "limit"), checks.optional_identifier(after, "after")
+    sql = settled_sql(scope)
+    start = 0 if last is None else _existing(sql, last).item
+    found = memories.page(sql, kind=wanted, status=None if status is None else str(status), after=start, limit=most)
+    return [each.public() for each in found]
+
+
+def detached(cached: StoredMemory) -> Memory:
+    """A caller may change its dicts without changing the cache."""
+    memory = cached.public()
+    if memory.metadata or isinstance(memory.value, list | dict):
+        return deepcopy(memory)
+    return replace(memory, metadata={})
+
+
+def settled_sql(scope: Scope) -> Sql:
+    profile.settled(scope, users.read(scope.sql))
+    return scope.sql
+
+
+def _existing(sql: Sql, id: str) -> StoredMemory:
+    if not id.isprintable() or not (found := memories.by_ids(sql, [id])):
+        raise NotFound("This user has no memory with that id. It may have expired or been forgotten.")
+    return found[0]
+
+
+def _clean(scope: Scope, text: str) -> str:
+    return scope.store.mask(scope.store.redact(text))

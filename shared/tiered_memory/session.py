@@ -1,0 +1,126 @@
+"""`Session`: one conversation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from tiered_memory.errors import InvalidInput
+from tiered_memory.operations import adding, context, forgetting, working_memory
+from tiered_memory.runtime import checks
+from tiered_memory.runtime.intake import MessageLike, checked_messages
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.telemetry import span
+from tiered_memory.runtime.twins import twin
+from tiered_memory.storage import messages as stored_messages
+from tiered_memory.storage import sessions
+from tiered_memory.types import Context, Message
+
+if TYPE_CHECKING:
+    from tiered_memory.user import UserMemory
+
+__all__ = ["Session"]
+
+
+class Session:
+    """Get one from `UserMemory.session`."""
+
+    def __init__(self, scope: Scope, id: str) -> None:
+        self._scope = scope
+        self._id = id
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+    def __repr__(self) -> str:
+        return f"Session({self._id!r}, user={self._scope.identity.user_id!r})"
+
+    def add(self, messages: MessageLike | Iterable[MessageLike], *, learn: bool = True) -> list[Message]:
+        """Store one message or many, all or none, and return those written.
+
+        A message with a known id is skipped, or replaced in place if its content changed. `learn=False` keeps the
+        messages out of long-term memory, the archive and summaries.
+        """
+        with span("add"):
+            return adding.add(self._scope, self._id, self._checked(messages), learn=checks.flag(learn, "learn"))
+
+    def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
+        """Take a whole resent history, and add what follows the transcript.
+
+        Where the two differ, the transcript is rewound to follow the history, and nothing is learned twice.
+        """
+        with span("sync"):
+            return adding.sync(self._scope, self._id, self._checked(messages))
+
+    def messages(self, last: int | None = None) -> list[Message]:
+        """The transcript in the order written, or its last messages."""
+        limit, now = checks.optional_count(last, "last"), self._scope.store.now()
+        found = stored_messages.newest(self._scope.sql, sessions.key_of(self._id), now=now, limit=limit)
+        return [stored.message for stored in reversed(found)]
+
+    def context(
+        self,
+        query: str | None = None,
+        *,
+        max_tokens: int | None = None,
+        shared: Iterable[UserMemory] = (),
+        note_use: bool = True,
+    ) -> Context:
+        """What to send to the model for `query`, by default the last user message. It stores no message.
+
+        `shared` names other users to recall from too. `note_use=False` leaves the recalled memories to fade as if
+        they had not been used.
+        """
+        policy = self._scope.store.policy
+        budget = policy.max_tokens if max_tokens is None else checks.count(max_tokens, "max_tokens", least=1)
+        question = None if query is None else checks.text(query, "query", may_be_blank=True)
+        others = [getattr(user, "_scope", None) for user in shared] if isinstance(shared, Iterable) else [None]
+        scopes = {(scope.store, scope.owner): scope for scope in others if isinstance(scope, Scope)}
+        if not all(isinstance(scope, Scope) for scope in others):
+            raise InvalidInput("shared must be a list of user handles, such as [memory.user('team')].")
+        scopes.pop((self._scope.store, self._scope.owner), None)
+        with span("context"):
+            return context.build(
+                self._scope, self._id, question, budget=budget, shared=list(scopes.values()), note_use=note_use
+            )
+
+    def set_goal(self, text: str | None) -> None:
+        """Keep this task in view at every turn. None removes it."""
+        store = self._scope.store
+        goal = None if text is None else store.mask(store.redact(checks.text(text, "The goal", may_be_blank=True)))
+        self._scope.write(
+            lambda write: working_memory.set_goal(write, self._id, goal if goal and goal.strip() else None)
+        )
+
+    def clear(self) -> None:
+        """Empty transcript, summary, goal and entities. What was said and learned stays recallable."""
+        self._scope.write_if_known(lambda write: working_memory.clear(write, self._id))
+
+    def forget(self, message_id: str) -> None:
+        """Destroy one message, and the memories that have no other source."""
+        key = stored_messages.key_of(self._id, checks.identifier(message_id, "message_id"))
+        with span("forget"):
+            forgetting.forget(self._scope, stored_messages.hit_id(self._scope.owner, key))
+
+    def delete(self) -> None:
+        """Destroy all the conversation's messages, cleared ones too, as `forget` does."""
+        with span("delete"):
+            forgetting.delete_session(self._scope, self._id)
+
+    def _checked(self, messages: MessageLike | Iterable[MessageLike]) -> list[Message]:
+        store = self._scope.store
+        return checked_messages(messages, store.redact if store.policy.redact else None)
+
+    aadd = twin(add)
+    async_ = twin(sync)
+    amessages = twin(messages)
+    acontext = twin(context)
+    aset_goal = twin(set_goal)
+    aclear = twin(clear)
+    aforget = twin(forget)
+    adelete = twin(delete)
+
+
+# The twin of `sync` would be the keyword `async`. It is there for code that builds the name.
+setattr(Session, "async", Session.async_)

@@ -1,0 +1,143 @@
+"""`UserMemory`: all that is known of one user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import Any
+
+from tiered_memory.operations import forgetting, recalling, remembering
+from tiered_memory.runtime import checks
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.telemetry import span
+from tiered_memory.runtime.twins import twin
+from tiered_memory.session import Session
+from tiered_memory.storage import audit, sessions
+from tiered_memory.types import AuditEntry, Hit, Id, Memory, Time
+
+__all__ = ["UserMemory"]
+
+
+class UserMemory:
+    """Get one from `TieredMemory.user`."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    @property
+    def id(self) -> str:
+        return self._scope.identity.user_id
+
+    def __repr__(self) -> str:
+        return f"UserMemory({self.id!r})"
+
+    def session(self, id: Id) -> Session:
+        return Session(self._scope, checks.identifier(id, "The session id"))
+
+    def sessions(self, *, limit: int | None = None, after: Id | None = None) -> list[str]:
+        """The ids of the user's conversations, sorted. `after` is the last id of the page before."""
+        limit, after = checks.optional_count(limit, "limit"), checks.optional_identifier(after, "after")
+        return [row.session_id for row in sessions.page(self._scope.sql, limit=limit, after=after)]
+
+    def remember(
+        self,
+        text: str,
+        *,
+        key: str | None = None,
+        kind: str = "fact",
+        value: Any = None,
+        ttl: timedelta | None = None,
+        pinned: bool = False,
+        derived_from: Iterable[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+        at: Time | None = None,
+    ) -> Memory:
+        """Store a memory at once. A key holds one value: the latest `at` wins, and the others stay in its history."""
+        with span("remember"):
+            return remembering.remember(
+                self._scope,
+                text,
+                key=key,
+                kind=kind,
+                value=value,
+                ttl=ttl,
+                pinned=pinned,
+                derived_from=derived_from,
+                metadata=metadata,
+                at=at,
+            )
+
+    def recall(
+        self,
+        query: str,
+        *,
+        k: int = 5,
+        kinds: Iterable[str] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        as_of: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> list[Hit]:
+        """The messages and memories that fit the query, best first; none if nothing is relevant."""
+        with span("recall"):
+            return recalling.recall(
+                self._scope, query, k=k, kinds=kinds, since=since, until=until, as_of=as_of, where=where
+            )
+
+    def facts(self, *, as_of: Time | None = None) -> dict[str, Memory]:
+        """Each key's value now, or at that time."""
+        return remembering.facts(self._scope, as_of)
+
+    def history(self, key: str) -> list[Memory]:
+        """All the values of a key, oldest first."""
+        return remembering.history(self._scope, checks.identifier(key, "key"))
+
+    def get(self, id: str) -> Memory:
+        return remembering.get(self._scope, checks.identifier(id, "id"))
+
+    def memories(
+        self, *, kind: str | None = None, status: str | None = None, limit: int | None = 100, after: str | None = None
+    ) -> list[Memory]:
+        """In the order written. `after` is the last id of the page before."""
+        return remembering.page(self._scope, kind=kind, status=status, limit=limit, after=after)
+
+    def correct(self, id: str, text: str) -> Memory:
+        """Replace a wrong memory. The old one is rejected: it was never true."""
+        return remembering.correct(self._scope, checks.identifier(id, "id"), text)
+
+    def pin(self, id: str, *, pinned: bool = True) -> Memory:
+        """A pinned memory is in every context, and never fades."""
+        return remembering.pin(self._scope, checks.identifier(id, "id"), checks.flag(pinned, "pinned"))
+
+    def pending(self) -> list[Memory]:
+        """The changes that wait for the user's word."""
+        return self.memories(status="pending", limit=None)
+
+    def forget(self, id: str) -> None:
+        """Destroy what a `Memory.id` or `Hit.id` names, and all that was derived from it."""
+        with span("forget"):
+            forgetting.forget(self._scope, checks.identifier(id, "id"))
+
+    def erase(self) -> None:
+        """Destroy everything of this user. One audit entry records that it was done."""
+        with span("erase"):
+            forgetting.erase(self._scope)
+
+    def audit(self, *, limit: int | None = 100, after: int | None = None) -> list[AuditEntry]:
+        """What changed, newest first. `after` is the last id of the page before."""
+        before = None if after is None else checks.count(after, "after", most=2**62)
+        return audit.entries(self._scope.sql, limit=checks.optional_count(limit, "limit"), before=before)
+
+    asessions = twin(sessions)
+    aremember = twin(remember)
+    arecall = twin(recall)
+    afacts = twin(facts)
+    ahistory = twin(history)
+    aget = twin(get)
+    amemories = twin(memories)
+    acorrect = twin(correct)
+    apin = twin(pin)
+    apending = twin(pending)
+    aforget = twin(forget)
+    aerase = twin(erase)
+    aaudit = twin(audit)
