@@ -1,0 +1,5 @@
+"""The `tiered-memory` command."""
+
+from tiered_memory.cli.app import main
+
+__all__ = ["main"]
