@@ -1,0 +1,69 @@
+"""The tools that a model may call, shared by the adapters and the MCP server. Not part of the public API.
+
+A mistake in the arguments comes back as text that the model can act on. A failing database raises.
+"""
+
+from tiered_memory.archive.reading import Filters
+from tiered_memory.errors import InvalidInput, NotFound
+from tiered_memory.recall import pipeline
+from tiered_memory.runtime import checks
+from tiered_memory.runtime.telemetry import span
+from tiered_memory.runtime.twins import twin
+from tiered_memory.storage import users
+from tiered_memory.text.block import CLOSING, OPENING, escaped
+from tiered_memory.user import UserMemory
+
+SEARCH_MEMORY = (
+    "Search what this user said in past conversations and what is known about them. "
+    "Gives dated entries, best first, each with its id."
+)
+QUERY = "What to look for, in a few words or a question."
+REMEMBER = "Keep something about this user for later conversations. Use it for what the user said or confirmed."
+TEXT = "One statement that makes sense on its own, in the user's language."
+KEY = (
+    "For something with one current value, such as 'city', 'employer' or 'allergy:peanuts'. "
+    "A new value supersedes the key's old one. Leave it out otherwise."
+)
+FORGET = "Permanently destroy one entry, when the user asks to have it forgotten. Find its id with search_memory first."
+ID = "The id of the entry, as search_memory or remember gave it."
+
+_RESULTS = 8
+
+
+def search_memory(user: UserMemory, query: str) -> str:
+    """The entries come inside the block's delimiters, which mark them as data and keep them from being archived."""
+    scope = user._scope
+    try:
+        query = checks.text(query, "query")
+    except InvalidInput as error:
+        return f"Nothing was searched. {error}"
+    cards = []
+    with span("recall"):
+        if found := users.read(scope.sql):
+            filters = Filters(now=scope.store.now())
+            cards = pipeline.recall(scope, found, query, k=_RESULTS, filters=filters, with_lines=True).cards
+    if not cards:
+        return "Nothing relevant was found."
+    return "\n".join([OPENING, *(f"- (id {escaped(card.hit.id)}) {escaped(card.line)}" for card in cards), CLOSING])
+
+
+def remember(user: UserMemory, text: str, key: str | None = None) -> str:
+    """The answer does not repeat the text, which would outlive the memory in the archive."""
+    try:
+        memory = user.remember(text, key=key or None)
+    except InvalidInput as error:
+        return f"Nothing was remembered. {error}"
+    return f"Remembered, with id {memory.id}"
+
+
+def forget(user: UserMemory, id: str) -> str:
+    try:
+        user.forget(id)
+    except (InvalidInput, NotFound) as error:
+        return f"Nothing was forgotten. {error} Find the id with search_memory."
+    return "Forgotten."
+
+
+asearch_memory = twin(search_memory)
+aremember = twin(remember)
+aforget = twin(forget)
