@@ -32,5 +32,5 @@ def _last_break(text: str) -> int:
 
 
 def embedded_text(text: str, speaker: str | None) -> str:
-    """What the embedder is given for a chunk."""
-    return f"{speaker}: {text}" if speaker else text
+    """The bare text: with the speaker's name in it, all that one person says would look alike."""
+    return text

@@ -1,19 +1,39 @@
-"""What is noted about a chunk when it is written, so that ranking needs no text."""
+"""What is noted about a chunk when it is written, so that ranking needs no text. A change is a change of format."""
 
-from tiered_memory.text.terms import term_hash, terms
+import re
 
-QUESTION = 1
+from tiered_memory.text.terms import fold, term_hash, terms
+
+ENDS_IN_QUESTION, HAS_QUESTION, ABOUT_SELF, TASTE, TIME, NUMBER, NAME = (1 << bit for bit in range(7))
+
+_IN_LOWER_CASE = {
+    HAS_QUESTION: r"[?？]|[吗呢]$",
+    ENDS_IN_QUESTION: r"[?？吗]$",
+    ABOUT_SELF: r"\b(?:i|my|me|we|our)\b|我",
+    TASTE: r"\bi(?:'m|'ve|'d)?(?: \w{1,20}){0,3} (?:prefer\w*|like|love|hate|dislike|avoid|enjoy|refuse|allerg\w+|averse|"
+    r"aversion|intoleran\w+|vegan|vegetarian|never|only|always|can't|cannot|don't|not|won't|need)\b|\bmy fav"
+    r"|喜欢|讨厌|过敏|爱好|偏好|不吃|不能|吃素",
+    TIME: r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:week|weekend|month|year)s?|last night|"
+    r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|in may|may \d+|june|july|august|"
+    r"september|october|november|december|(?:19|20)\d\d)\b|[昨今明前后][天晚年]|[上下这本]个?[周月]|星期|去年|[\d一二三四五六七八九十][月日号年]",
+    NUMBER: r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice|dozen|hundred|thousand)\b|[两二三四五六七八九十百千万]",
+}
+_NAME = r'[a-z] [A-Z][a-z]|["“《]'
+_TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "the"})
+_NAME_PART = re.compile(r"\w+")
 
 
 def traits(text: str) -> int:
     """Up to 16 bits."""
-    return QUESTION if text.rstrip().endswith(("?", "？")) else 0
+    plain = fold(text).replace("’", "'").rstrip()
+    found = sum(trait for trait, pattern in _IN_LOWER_CASE.items() if re.search(pattern, plain))
+    return found | (NAME if re.search(_NAME, text) else 0)
 
 
 def speaker_hash(name: str | None) -> int:
-    """The hash of the name's first term, which a query that names the speaker also has; 0 for no name."""
-    found = terms(name or "")
-    return term_hash(found[0]) if found else 0
+    """The hash of the name's first word, which a query that names the speaker also has; 0 for no name."""
+    first = next((part for part in _NAME_PART.findall(fold(name or "")) if part not in _TITLES), None)
+    return term_hash(first) if first else 0
 
 
 def chunk_terms(text: str, speaker: str | None) -> list[str]:

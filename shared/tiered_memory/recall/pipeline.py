@@ -1,23 +1,29 @@
-"""From a query to hits and cards."""
+"""From a query to hits and cards: gate, rewrite, search, rank, cut, cards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tiered_memory.archive import loading, oversized
-from tiered_memory.archive.heads import ROLES
-from tiered_memory.archive.reading import Filters, embed_query, fetch
+from tiered_memory.archive.reading import Chunk, Filters, fetch
 from tiered_memory.errors import ModelError
+from tiered_memory.recall import conflicts, cut, gate, rank
+from tiered_memory.recall.calibration import Scale, listed_scale, scale_of
+from tiered_memory.recall.cards import card_line, lead_in_row
+from tiered_memory.recall.cues import is_small_talk
+from tiered_memory.recall.gather import gather
+from tiered_memory.recall.rank import Ranked
+from tiered_memory.recall.rewrite import Query, borrowed_from, shortened
+from tiered_memory.recall.search import Candidates
+from tiered_memory.recall.signals import signals_of
 from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.store import Store
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.users import User
-from tiered_memory.text.terms import term_hash, terms
-from tiered_memory.text.tokens import cut_end, estimate_tokens
 from tiered_memory.types import Hit, Message
 
-_LONGEST_QUERY = 4000
-_ROLE_NAMES = {code: role for role, code in ROLES.items()}
+_SPARE = 3
+"""Fetched beyond `k`, for those that only their text shows to be unfit."""
 
 
 @dataclass(frozen=True)
@@ -45,50 +51,100 @@ def recall(
     with_lines: bool = False,
 ) -> Recalled:
     """`recent` is the window before the question, and `shown` the texts that the window and the profile hold."""
-    query, result = query[:_LONGEST_QUERY], Recalled()
-    wanted = sorted({term_hash(term) for term in terms(query)})
-    if not user.state.archive_rows or not wanted:
+    store, policy, question, result = scope.store, scope.store.policy, shortened(query), Recalled()
+    if not k or not user.state.archive_rows or (policy.recall_gate and is_small_talk(question)):
         return result
-    vector, space = None, loading.space_of(scope, user)
-    if scope.store.embedder and space.dimension:
-        try:
-            vector = embed_query(scope, query, space.dimension)
-        except ModelError as error:
-            result.degraded.append(str(error))
-    elif scope.store.embedder and not (check := scope.store.embedder.check()).ok:
-        result.degraded.append(check.detail)
-    if loading.fits_in_cache(scope, user):
-        index = loading.cached_index(scope, user)
-    else:
-        index = oversized.shortlist(scope, user, terms=wanted, vector=vector, allowed=filters.allowed, k=k)
-    rows, found = index.occurrences(wanted)
-    keywords = np.zeros(len(index))
-    for term in np.unique(found):
-        having = np.unique(rows[found == term])
-        keywords[having] += np.log1p(len(index) / len(having))
-    keywords /= max(keywords.max(initial=0), 1e-9)
-    meaning = np.zeros(len(index)) if vector is None else index.cosines(vector)
-    scores = np.where(filters.allowed(index) & ((keywords > 0) | (meaning > 0.15)), meaning + 0.3 * keywords, 0)
-    best = np.flatnonzero(scores > 0)
-    best = best[np.argsort(-scores[best], kind="stable")]
-    best = best[np.sort(np.unique(index.heads["item"][best], return_index=True)[1])][:k]
-    texts = fetch(scope, index.heads["number"][best].tolist())
-    for row in best:
-        head = index.heads[row]
-        if (chunk := texts.get(int(head["number"]))) and filters.admits(chunk):
-            why = {"meaning": float(meaning[row]), "keywords": 0.3 * float(keywords[row])}
-            at = moment(int(head["at"]))
-            hit = Hit(
-                id=chunk.id,
-                text=chunk.text,
-                kind=chunk.kind,
-                score=float(scores[row]),
-                at=at,
-                sources=chunk.sources,
-                metadata=chunk.metadata,
-                why=why,
+    borrowed = borrowed_from(question, recent) if policy.recall_follow_ups else ""
+    gathered = gather(scope, user, question, borrowed=borrowed, k=k, filters=filters, degraded=result.degraded)
+    if gathered is None:
+        return result
+    asked, found = gathered
+    if policy.recall_gate and not _passes_gate(store, found, asked, filters.now):
+        return result
+
+    count = max(k, conflicts.COMPARED, policy.rerank_top if store.reranker else 0) + _SPARE
+    while True:
+        best = _best(store, found, asked, filters.now, count=count, for_cards=with_lines)
+        ranked, lead_ins = _with_texts(scope, found, best, filters, for_cards=with_lines)
+        if policy.recall_cut:
+            ranked = cut.unrepeated(ranked, shown, across_kinds=with_lines)
+        if len(ranked) >= k or len(best) < count:
+            break
+        count *= 4
+    ranked = _reranked(store, ranked, f"{borrowed} {question}".strip(), result.degraded)
+    if policy.recall_newer_first:
+        ranked = conflicts.newer_first(found, ranked, asked)
+    for each in ranked[:k]:
+        line = ""
+        if with_lines:
+            line = card_line(
+                found, each, lead_ins.get(each.row), wanted=asked.terms, zone=scope.zone(user), policy=policy
             )
-            speaker = chunk.speaker or _ROLE_NAMES[int(head["role"])] or chunk.kind
-            line = f"[{at.astimezone(scope.zone(user)).date()}] {speaker}: {cut_end(chunk.text, 120, estimate_tokens)}"
-            result.cards.append(Card(hit, line))
+        result.cards.append(Card(_hit(each), line))
     return result
+
+
+def _passes_gate(store: Store, found: Candidates, query: Query, now: int) -> bool:
+    def least_cosine() -> float:
+        assert store.embedder is not None
+        if store.policy.min_similarity is not None:
+            return store.policy.min_similarity
+        return scale_of(store.embedder).cosine(gate.ON_TOPIC_SPREADS)
+
+    return gate.is_on_topic(found, query, now=now, least_cosine=least_cosine)
+
+
+def _best(store: Store, found: Candidates, query: Query, now: int, *, count: int, for_cards: bool) -> list[Ranked]:
+    policy, signals = store.policy, signals_of(found, query, now=now)
+    parts = rank.weighed(signals, policy.recall_signals, with_vectors=found.vector is not None)
+    if not policy.recall_cut:
+        return rank.explained(found, parts, rank.in_order(found, parts, np.ones(len(found.rows), bool))[:count])
+    least = policy.min_similarity
+    if least is None:  # an unlisted embedder gets the lenient default: measuring it is left to the gate's few doubts
+        least = ((store.embedder and listed_scale(store.embedder)) or Scale()).cosine(cut.RELEVANT_SPREADS)
+    keep = cut.relevant(found, signals, least_cosine=least, by_context="conversation" in policy.recall_signals)
+    slots = cut.distinct(found, rank.in_order(found, parts, keep), count=count, across_kinds=for_cards)
+    return rank.explained(found, parts, slots)
+
+
+def _with_texts(
+    scope: Scope, found: Candidates, best: list[Ranked], filters: Filters, *, for_cards: bool
+) -> tuple[list[Ranked], dict[int, Chunk]]:
+    """Those that still exist and pass the filters, and by row the turns that lead in to them. One round trip."""
+    if not best:
+        return [], {}
+    before = {each.row: row for each in best if for_cards and (row := lead_in_row(found, each)) is not None}
+    ended = conflicts.ended_rows(found, best, filters).tolist()
+    rows = sorted({*(each.row for each in best), *before.values(), *ended})
+    numbers = found.index.heads["number"][rows].tolist()
+    fetched = fetch(scope, numbers)
+    chunks = {row: fetched[number] for row, number in zip(rows, numbers, strict=True) if number in fetched}
+    ranked = [each for each in best if each.row in chunks and filters.admits(chunks[each.row])]
+    for each in ranked:
+        each.chunk = chunks[each.row]
+    conflicts.mark_outdated(ranked, {row: chunks[row] for row in ended if row in chunks})
+    return ranked, {row: chunks[lead_in] for row, lead_in in before.items() if lead_in in chunks}
+
+
+def _reranked(store: Store, ranked: list[Ranked], question: str, degraded: list[str]) -> list[Ranked]:
+    if store.reranker is None:
+        return ranked
+    try:
+        return rank.reranked(ranked, store.mask(question), store.reranker, store.policy.rerank_top)
+    except ModelError as error:
+        degraded.append(str(error))
+        return ranked
+
+
+def _hit(ranked: Ranked) -> Hit:
+    chunk = ranked.chunk
+    return Hit(
+        id=chunk.id,
+        text=chunk.text,
+        kind=chunk.kind,
+        score=ranked.score,
+        at=moment(ranked.at),
+        sources=chunk.sources,
+        metadata=chunk.metadata,
+        why=ranked.why,
+    )

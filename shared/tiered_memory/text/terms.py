@@ -7,29 +7,49 @@ import zlib
 
 import Stemmer
 
+from tiered_memory.text.lexicon import BASE_FORMS, STOP_CHARACTERS, STOP_WORDS
+
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
-_TOKEN = re.compile(rf"([{CJK}]+)|([^\W_{CJK}]+)")
-_STOP_WORDS = frozenset(
-    """a about am an and any are as at be been but by can could d did do does for from had has have he her him his how
-    i if in is it its ll m me my of on or our re s she should so t that the their them then there these they this to
-    us ve was we were what when where which who why will with would you your""".split()  # noqa: SIM905
-)
+_UNSPACED = CJK + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # with Thai, Lao, Burmese and Khmer
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])"  # Indic vowel signs are not \w
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}++(?:[-_./:@]{_LETTER}++)*+)")
+_JOINT = re.compile(r"[-_./:@]")
+_NEGATION = re.compile(r"\b(?:won|don)['’]t\b")  # or "won't" would be a form of "win"
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_CODE = re.compile(r"[\d_@]")
 _stemmers = threading.local()  # a stemmer may not be shared between threads
 
 
 def terms(text: str) -> list[str]:
-    """Stems of words, and single characters and pairs of CJK text, which has no spaces."""
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english")
+    """Stems of words, identifiers whole and in parts, and the characters and pairs of scripts without spaces."""
     found: list[str] = []
-    for run, word in _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for run, token in _TOKEN.findall(_NEGATION.sub("not", fold(text))):
         if run:
-            found += [*run, *(run[i : i + 2] for i in range(len(run) - 1))]
-        elif word not in _STOP_WORDS:
-            found.append(_stemmers.english.stemWord(word))
+            found += [char for char in run if char not in STOP_CHARACTERS]
+            found += [run[i : i + 2] for i in range(len(run) - 1)]
+        elif not token.isalnum():
+            parts = _JOINT.split(token)
+            found += [_stem(part) for part in parts if part not in STOP_WORDS]
+            found += [token] if len(parts) > 1 and _CODE.search(token) else []
+        elif token not in STOP_WORDS:
+            found.append(_stem(token))
     return found
+
+
+def fold(text: str) -> str:
+    """Without the differences that a reader overlooks: case, width and accents."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def term_hash(term: str) -> int:
     """31 bits: the top one marks metadata in the index."""
     return zlib.crc32(term.encode()) & 0x7FFFFFFF
+
+
+def _stem(word: str) -> str:
+    if not hasattr(_stemmers, "english"):
+        _stemmers.english = Stemmer.Stemmer("english")
+    stem: str = _stemmers.english.stemWord(BASE_FORMS.get(word, word))
+    return stem

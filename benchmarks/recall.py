@@ -1,0 +1,88 @@
+"""Scores evidence recall on a folder of labelled conversations: python benchmarks/recall.py DIR"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+from recall_baselines import Baselines
+from recall_sets import Conversation, Record, asked, read_sets, share_found, stored
+
+from tiered_memory import Policy, TieredMemory, UserMemory
+from tiered_memory.models.embedding import load_embedder
+from tiered_memory.testing import ManualClock
+
+OFF_TOPIC = Path(__file__).with_name("recall_off_topic.txt")
+BUDGETS = (1000, 4000)
+
+Scores = dict[str, float]
+
+
+def score_question(user: UserMemory, question: Record, baselines: Baselines | None, *, in_context: bool) -> Scores:
+    found = [hit.sources[0][1] for hit in user.recall(question["text"], k=10, kinds=["message"])]
+    scores = {"top 5": share_found(question, found[:5]), "top 10": share_found(question, found)}
+    scores["silenced"] = float(not found)
+    for name, ranking in (baselines.rankings(question["text"]) if baselines else {}).items():
+        scores |= {f"{name} 5": share_found(question, ranking[:5]), f"{name} 10": share_found(question, ranking)}
+    for budget in BUDGETS if in_context else ():
+        context = user.session("a new conversation").context(question["text"], max_tokens=budget)
+        shown = [turn for each in (*context.hits, *context.facts.values()) for _, turn in each.sources]
+        scores[f"{budget} tok"] = share_found(question, shown)
+    return scores
+
+
+def off_topic_questions(conversation: Conversation) -> list[str]:
+    """Those in the conversation's language."""
+    is_english = fmean(turn["text"][0].isascii() for turn in conversation.turns) > 0.5
+    lines = OFF_TOPIC.read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if not line.startswith("#") and line.isascii() == is_english]
+
+
+def score_set(
+    memory: TieredMemory, clock: ManualClock, conversations: list[Conversation], options: argparse.Namespace
+) -> None:
+    by_kind: dict[str, list[Scores]] = defaultdict(list)
+    quiet = []
+    embedder = None if options.quick else load_embedder(options.embedder)
+    for conversation in conversations:
+        user = stored(memory, clock, conversation)
+        baselines = None if options.quick else Baselines(conversation.turns, embedder)
+        for question in asked(conversation, clock):
+            by_kind[question["kind"]].append(score_question(user, question, baselines, in_context=not options.quick))
+        quiet += [not user.recall(text, k=1) for text in off_topic_questions(conversation)]
+    rows = {"all": [scores for group in by_kind.values() for scores in group], **dict(sorted(by_kind.items()))}
+    columns = list(rows["all"][0])
+    print(f"\n{conversations[0].set_name:<34}{'questions':>10}", *(f"{name:>9}" for name in columns))
+    for kind, group in rows.items():
+        print(
+            f"  {kind:<32}{len(group):>10}", *(f"{100 * fmean(each[name] for each in group):>9.1f}" for name in columns)
+        )
+    print(f"  off-topic questions with no hit: {100 * fmean(quiet):.1f}% of {len(quiet)}", flush=True)
+
+
+def policy_from(text: str) -> Policy:
+    return Policy(**json.loads(text)) if text.startswith("{") else Policy.preset(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--embedder", default="local")
+    parser.add_argument("--reranker")
+    parser.add_argument("--policy", type=policy_from, default="task", help="a preset, or Policy's fields as JSON")
+    parser.add_argument("--store", default=":memory:", help="a file or URL that keeps the vectors for the next run")
+    parser.add_argument("--quick", action="store_true", help="leave out the baselines and the token budgets")
+    options, clock = parser.parse_args(), ManualClock()
+    models = {"embedder": options.embedder, "reranker": options.reranker, "llm": None}
+    with TieredMemory(
+        options.store, **models, policy=options.policy, redis_url=None, clock=clock, worker=False
+    ) as memory:
+        for conversations in read_sets(options.folder).values():
+            score_set(memory, clock, conversations, options)
+
+
+if __name__ == "__main__":
+    main()

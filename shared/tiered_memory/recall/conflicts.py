@@ -1,0 +1,77 @@
+"""Of two statements that conflict, the newer comes first."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tiered_memory.archive import traits
+from tiered_memory.archive.heads import ROLES, STATUSES
+from tiered_memory.archive.reading import Chunk, Filters
+from tiered_memory.recall.cues import Cue
+from tiered_memory.recall.layout import Rows
+from tiered_memory.recall.rank import Ranked
+from tiered_memory.recall.rewrite import Query
+from tiered_memory.recall.search import Candidates
+from tiered_memory.types import Source
+
+COMPARED = 10
+_MOST_ENDED = 32
+_SAME_SUBJECT = 0.5
+_JUST_ABOVE = 1e-4
+
+
+def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) -> Rows:
+    """Memories that no longer hold and may stem from these messages: those that share the most words with them."""
+    index, status = found.index, found.index.heads["status"]
+    rows = np.flatnonzero((status == STATUSES["superseded"]) | (status == STATUSES["rejected"]))
+    when = filters.now if filters.as_of is None else filters.as_of
+    rows = rows[(index.heads["valid_to"][rows] <= when) | (status[rows] == STATUSES["rejected"])]
+    if len(rows) <= _MOST_ENDED or not ranked:
+        return rows[:_MOST_ENDED]
+    words = np.unique(np.concatenate([index.terms_of(each.row) for each in ranked[:COMPARED]]))
+    shared = np.bincount(index.occurrences(words.tolist())[0], minlength=len(index))[rows]
+    return rows[np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED]]
+
+
+def mark_outdated(ranked: Sequence[Ranked], ended: Mapping[int, Chunk]) -> None:
+    sources: set[Source] = {source for chunk in ended.values() for source in chunk.sources}
+    for each in ranked:
+        each.outdated = each.chunk.kind == "message" and each.chunk.sources[0] in sources
+
+
+def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[Ranked]:
+    """A newer statement moves to just above the one that it replaces. A query that names a time wants that time."""
+    if query.periods:
+        return ranked
+    head = ranked[:COMPARED]
+    words = {each.row: set(found.index.terms_of(each.row).tolist()) for each in head}
+    asked = set(query.terms)
+    for place in range(1, len(head)):
+        newer = head[place]
+        for target, older in enumerate(head[:place]):
+            if (newer.at, newer.row) <= (older.at, older.row) or newer.outdated:
+                continue
+            old, new = words[older.row], words[newer.row]
+            fits_as_well = bool(old & asked) and old & asked <= new
+            alike = fits_as_well and len(old & new) >= _SAME_SUBJECT * max(len(old), len(new))
+            replaced = (
+                older.outdated and (fits_as_well or Cue.PERSONAL in query.cues) and _began_as(found, older, newer)
+            )
+            if replaced or (alike and _both_state(found, older, newer)):
+                room = head[target - 1].score - older.score if target else 2 * _JUST_ABOVE
+                newer.why["newer"] = older.score - newer.score + min(_JUST_ABOVE, room / 2)
+                head.insert(target, head.pop(place))
+                break
+    return head + ranked[COMPARED:]
+
+
+def _began_as(found: Candidates, older: Ranked, newer: Ranked) -> bool:
+    """Whether `newer` dates from the moment at which a memory ended that was at least as old as `older`."""
+    heads = found.index.heads
+    return bool(((heads["valid_to"] == newer.at) & (heads["at"] <= older.at)).any())
+
+
+def _both_state(found: Candidates, older: Ranked, newer: Ranked) -> bool:
+    old, new = found.heads[older.slot], found.heads[newer.slot]
+    users_own = {old["role"], new["role"]} <= {ROLES["user"], ROLES[None]} and old["speaker"] == new["speaker"]
+    return users_own and not new["traits"] & traits.ENDS_IN_QUESTION and found.keywords[older.slot] > 0

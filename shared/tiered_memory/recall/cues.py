@@ -1,0 +1,79 @@
+"""What the wording of a query says about the answer that it wants."""
+
+import re
+from enum import Flag, auto
+
+from tiered_memory.text.terms import CJK, fold
+
+
+class Cue(Flag):
+    NONE = 0
+    PERSONAL = auto()
+    """It is about the user or about earlier talk."""
+    ADVICE = auto()
+    """A good answer depends on the user's tastes, whether or not it says so."""
+    ASSISTANT = auto()
+    """It asks what the assistant said."""
+    WHEN = auto()
+    AMOUNT = auto()
+
+
+_SAID = r"said|told|gave|wrote|showed|suggested|recommended|mentioned|explained|proposed|advised|provided|listed"
+_PATTERNS = {
+    Cue.PERSONAL: r"\b(?:i|me|my|mine|myself|we|us|our|remember|remind|earlier|last time|again)\b|[我咱俺]|记得|上次|之前|曾经",
+    Cue.ADVICE: r"\b(?:recommend\w*|suggest\w*|should (?:i|we)|ideas?|tips|advice|options|"
+    r"(?:best|good|great) (?:ways?|places?)|what are (?:some|the best)|plan|order|book|pick|choose)\b|推荐|建议|[吃喝买玩]点?什么",
+    Cue.ASSISTANT: rf"\b(?:did you|you(?:'ve| have| had)? (?:{_SAID})|your (?:advice|answer|suggestion|recommendation))"
+    r"|你(?:曾经?|之前|以前|上次|当时)(?:[给向跟和对]我|告诉|推荐|建议|说|提)|你(?:给我)?(?:推荐|建议|说|提到?)(?:过|的)",
+    Cue.WHEN: r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|什么时候|哪一?[天年]|几月|多久",
+    Cue.AMOUNT: r"\bhow (?:many|much|old|long)\b|多少|多大|几[个次岁]",
+}
+# "Tell me the capital of Peru" says nothing of the one who asks.
+_POLITE_FRAME = (
+    r"\b(?:(?:tell|give|show|teach|write|help) (?:me|us)|to me|i (?:wonder|want to know|was wondering)|how (?:do|can) i)\b"
+    r"|告诉我|[帮给教替]我|我想(?:知道|问)|我国"
+)
+_SMALL_TALK = """
+    ah aha alright amazing and appreciate appreciated awesome bye cheers cool day doing evening excellent fine for good
+    goodbye got great haha hahaha have hello help hey hi hmm it k later lol lot makes many morning much nice night no
+    nope noted np oh ok okay perfect please problem right s see sense so sorry sounds sure take care thank thanks that
+    the there thx understood very welcome well wow yeah yep yes you a all afternoon really helpful again
+"""
+_SMALL_TALK_WORDS = frozenset(_SMALL_TALK.split())
+_GREETINGS = r"how are you(?: today)?|how(?:'s| is) it going|what'?s up|i see|never mind"
+_CHINESE_SMALL_TALK = (
+    "[你您]好|[早晚]上好|[上中下]午好|[早晚]安|谢谢[你您]?|多谢|感谢|再见|拜拜|明白|知道|收到|没问题|没事|不客气|辛苦|好的|可以|不错"
+    "|在吗|非常|[太很真]?[好棒]|是的|[嗯哦噢哈嘿嗨喂啊呀啦了吧呢吗行对]"
+)
+_COURTESIES = re.compile(f"{_GREETINGS}|{_CHINESE_SMALL_TALK}")
+_LONE_TOPICS = frozenset({"day", "evening", "morning", "night", "afternoon", "care", "help", "problem", "sense", "lot"})
+_FOLLOW_UP = (
+    r"^(?:(?:ok|okay|so|but),? )?(?:and|what about|how about|also|then|or)\b"
+    r"|\b(?:it|that|this|them|those|these|there|one|he|she|they|his|her|their|more|else)\b|^why\W*$"
+    r"|^(?:那|还有|然后|另外)|呢\W*$|[它他她]|[这那][个些里儿家]"
+)
+_WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
+
+
+def cues_of(text: str) -> Cue:
+    plain = _plain(text)
+    unframed = re.sub(_POLITE_FRAME, " ", plain)
+    found = Cue.NONE
+    for cue, pattern in _PATTERNS.items():
+        if re.search(pattern, unframed if cue is Cue.PERSONAL else plain):
+            found |= cue
+    return found
+
+
+def is_small_talk(text: str) -> bool:
+    """Greetings, thanks and assent. A lone "problem" or "morning" may be a search, so it is not."""
+    plain = _plain(text)
+    return plain not in _LONE_TOPICS and _SMALL_TALK_WORDS.issuperset(_WORD.findall(_COURTESIES.sub(" ", plain)))
+
+
+def leans_on_earlier_turns(text: str) -> bool:
+    return re.search(_FOLLOW_UP, _plain(text)) is not None
+
+
+def _plain(text: str) -> str:
+    return fold(text).replace("’", "'").strip()

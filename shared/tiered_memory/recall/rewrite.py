@@ -1,0 +1,117 @@
+"""From the words of a question to what is searched for."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tiered_memory.recall.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns
+from tiered_memory.storage.columns import micros
+from tiered_memory.text.dates import find_periods
+from tiered_memory.text.lexicon import STOP_WORDS
+from tiered_memory.text.terms import CJK, fold, term_hash, terms
+from tiered_memory.types import Message
+
+_LONGEST_QUERY = 4000
+_MOST_TERMS = 256
+_SHORT_FOLLOW_UP = 3
+_BORROWED_CHARACTERS = 200
+_BORROWED_WEIGHT = 0.6
+_WORD = re.compile(rf"([{CJK}]+)|([^\W{CJK}]+)")
+_AFTER_A_NAME = re.compile(r"(?: [A-Z][a-z]+\b)?(['’]s\b)?")
+_CJK_NAME_LENGTHS = (4, 3, 2)
+_CJK_CHARACTER = re.compile(f"[{CJK}]")
+_IDENTIFIER = re.compile(r"(?=.*\d)(?=.*[a-z]).{4,}|\d{5,}|.*[_@].*|\d+(?:[-.]\d+){2,}")
+_MEASURE = re.compile(r"\d+-?[a-z]+(?:-[a-z]+)*")  # "10th", "500ms", "3-day"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    text: str
+    """What is embedded."""
+    terms: dict[int, float]
+    """How much each hashed keyword counts."""
+    identifiers: frozenset[int]
+    speakers: tuple[int, ...]
+    periods: tuple[tuple[int, int], ...]
+    cues: Cue
+    is_chinese: bool
+
+
+def shortened(question: str) -> str:
+    """Both ends: what is asked stands before or after what is pasted."""
+    half = _LONGEST_QUERY // 2
+    return question if len(question) <= _LONGEST_QUERY else f"{question[:half]}\n{question[-half:]}"
+
+
+def borrowed_from(question: str, recent: Sequence[Message]) -> str:
+    """What the user last asked, if the question cannot stand without it."""
+    if not recent or not _is_follow_up(question):
+        return ""
+    earlier: list[str] = []
+    for message in reversed(recent):
+        text = message.text[:_BORROWED_CHARACTERS]
+        if message.role == "user" and not is_small_talk(text):
+            earlier.insert(0, text)
+            if len(earlier) == 2 or not _is_follow_up(text):
+                break
+    return " ".join(earlier)
+
+
+def _is_follow_up(text: str) -> bool:
+    words = sum(1 / 3 if _CJK_CHARACTER.match(term) else 1 for term in terms(text))
+    return words <= _SHORT_FOLLOW_UP + 0.5 and leans_on_earlier_turns(text)
+
+
+def rewrite(question: str, *, now: datetime, is_speaker: Callable[[int], bool], borrowed: str = "") -> Query:
+    text, speakers = _in_first_person(question, is_speaker)
+    own = terms(text) or terms(question)
+    weights = dict.fromkeys(terms(borrowed), _BORROWED_WEIGHT) | dict.fromkeys(own, 1.0)
+    periods = find_periods(question, now) or find_periods(borrowed, now)
+    whole = f"{borrowed} {text}".strip()
+    return Query(
+        text=whole,
+        terms={term_hash(term): weight for term, weight in list(weights.items())[-_MOST_TERMS:]},
+        identifiers=frozenset(term_hash(term) for term in own if _is_identifier(term)),
+        speakers=speakers,
+        periods=tuple((micros(period.start), micros(period.end)) for period in periods),
+        cues=cues_of(f"{borrowed} {question}"),
+        is_chinese=_is_mostly_chinese(whole),
+    )
+
+
+def _is_identifier(term: str) -> bool:
+    return not term.isalpha() and bool(_IDENTIFIER.fullmatch(term)) and not _MEASURE.fullmatch(term)
+
+
+def _is_mostly_chinese(text: str) -> bool:
+    if text.isascii():
+        return False
+    found = _WORD.findall(text)
+    return sum(len(run) for run, _ in found) > 1.5 * sum(bool(word) for _, word in found)
+
+
+def _in_first_person(question: str, is_speaker: Callable[[int], bool]) -> tuple[str, tuple[int, ...]]:
+    """People do not say their own names: "Ana's dog" was stored as "my dog", and "Ana" is what others said to her."""
+    pieces, speakers, done = [], [], 0
+    for start, end, word in _possible_names(question):
+        if start < done or not is_speaker(speaker := term_hash(word)):
+            continue
+        rest = _AFTER_A_NAME.match(question, end)
+        assert rest is not None
+        pieces += [question[done:start], "我" if _CJK_CHARACTER.match(word) else "my" if rest[1] else "I"]
+        speakers.append(speaker)
+        done = rest.end()
+    return "".join(pieces) + question[done:], tuple(speakers)
+
+
+def _possible_names(question: str) -> list[tuple[int, int, str]]:
+    names = []
+    for found in _WORD.finditer(question):
+        start, end = found.span()
+        if found[1]:
+            spans = [(at, at + n) for at in range(start, end) for n in _CJK_NAME_LENGTHS if at + n <= end]
+            names += [(first, last, question[first:last]) for first, last in spans]
+        elif (word := fold(found[2])) not in STOP_WORDS or (start and found[2].istitle()):  # "Will", but not "will"
+            names.append((start, end, word))
+    return names
