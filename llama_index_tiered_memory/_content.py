@@ -1,0 +1,90 @@
+"""A message's blocks as stored content, and back.
+
+What only LlamaIndex understands is kept beside the content as notes. They hold none of its text, so that they
+cannot bring back what the window cut or dropped.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llama_index.core.base.llms.types import (
+    CachePoint,
+    ChatMessage,
+    CitableBlock,
+    CitationBlock,
+    ThinkingBlock,
+    ToolCallBlock,
+)
+
+from llama_index_tiered_memory._parts import Part, text_block, to_block, to_part
+from tiered_memory.types import REASONING_PARTS, Content
+
+
+def as_json(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """As LlamaIndex's own chat stores would keep them, without the values that have no JSON form."""
+    kept: dict[str, Any] = {}
+    for name, value in fields.items():
+        try:
+            kept[name] = ChatMessage(additional_kwargs={"": value}).model_dump(mode="json")["additional_kwargs"][""]
+        except ValueError:
+            continue
+    return kept
+
+
+def to_content(blocks: Sequence[Any]) -> tuple[Content, dict[str, Any]]:
+    parts: list[Part] = []
+    thinking, marks, shown = [], [], 0
+    for block in blocks:
+        if isinstance(block, ThinkingBlock):
+            parts.append({"type": "reasoning", "reasoning": block.content or ""})
+            thinking.append(_thinking_notes(block))
+        elif isinstance(block, CitableBlock | CachePoint | CitationBlock):
+            inner = [to_part(each) for each in block.content] if isinstance(block, CitableBlock) else []
+            parts, shown = parts + inner, shown + len(inner)
+            marks.append((shown, len(inner), block.model_dump(mode="json", exclude={"content"})))
+        elif not isinstance(block, ToolCallBlock):
+            parts.append(to_part(block))
+            shown += 1
+    notes: dict[str, Any] = {"thinking": thinking} if any(thinking) else {}
+    if marks:
+        # Places count from the end, since the recalled block may be put in front.
+        notes["marks"] = [{"before": shown - end, "wraps": size, "block": block} for end, size, block in marks]
+    if len(parts) == 1 and parts[0]["type"] == "text" and not marks:
+        return parts[0]["text"], notes
+    return parts or None, notes
+
+
+def to_blocks(content: Content, notes: Mapping[str, Any]) -> list[Any]:
+    if not isinstance(content, list):
+        return [] if content is None else [text_block(content)]
+    thinking, marks = iter(notes.get("thinking", ())), list(notes.get("marks", ()))
+    left = sum(part["type"] not in REASONING_PARTS for part in content)
+    blocks: list[Any] = []
+    for part in content:
+        _place_marks(blocks, marks, left)
+        if part["type"] in REASONING_PARTS:
+            text = next((part[name] for name in (part["type"], "text") if isinstance(part.get(name), str)), None)
+            if (extras := next(thinking, {})) or text:
+                blocks.append(ThinkingBlock(content=text or None, **extras))
+        else:
+            left -= 1
+            if (block := to_block(part)) is not None:
+                blocks.append(block)
+    _place_marks(blocks, marks, left)
+    return blocks
+
+
+def _thinking_notes(block: ThinkingBlock) -> dict[str, Any]:
+    information = {name: value for name, value in block.additional_information.items() if value != block.content}
+    notes = {"num_tokens": block.num_tokens, "additional_information": as_json(information)}
+    return {name: value for name, value in notes.items() if value}
+
+
+def _place_marks(blocks: list[Any], marks: list[dict[str, Any]], parts_left: int) -> None:
+    while marks and marks[0]["before"] >= parts_left:
+        mark = marks.pop(0)
+        start = len(blocks) - mark["wraps"]
+        try:
+            blocks[start:] = ChatMessage(blocks=[{**mark["block"], "content": blocks[start:]}]).blocks
+        except ValueError:  # a redactor rewrote the mark; the parts that it wrapped stay as they are
+            continue
