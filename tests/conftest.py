@@ -53,6 +53,11 @@ def postgres_url():
 
 
 @pytest.fixture(scope="session")
+def on_citus(postgres_url):
+    return databases.has_citus(postgres_url)
+
+
+@pytest.fixture(scope="session")
 def redis_url():
     """A Redis that other tests use too: never flush it."""
     with services.redis_url() as url:
@@ -66,12 +71,14 @@ def clock():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def store_args(request, tmp_path):
-    """`url` and `redis_url` of a store that does not exist yet."""
+    """`url` and `redis_url` of an empty store. Its tables don't exist yet, except on Citus."""
     if request.param == "sqlite":
         yield {"url": str(tmp_path / "memory.db"), "redis_url": None}
         return
     redis_url = request.getfixturevalue("redis_url")
     with databases.fresh_schema(request.getfixturevalue("postgres_url")) as url:
+        if request.getfixturevalue("on_citus"):
+            databases.create_distributed_store(url)
         yield {"url": url, "redis_url": redis_url}
 
 
@@ -88,15 +95,9 @@ def open_store(clock):
 
 
 @pytest.fixture
-def open_memory(store_args, clock):
+def open_memory(store_args, open_store):
     """Opens this test's store, as often as it is called. Keywords override the arguments of `TieredMemory`."""
-    with ExitStack() as stack:
-
-        def open_one(**overrides):
-            arguments = store_args | {"embedder": HashEmbedder(), "clock": clock, "worker": False} | overrides
-            return stack.enter_context(tiered_memory.TieredMemory(**arguments))
-
-        yield open_one
+    return lambda **overrides: open_store(**store_args | overrides)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from tests.support.misbehaving import MoodyEmbedder
 from tests.support.processes import run_python
 from tests.support.services import wait_until
 from tiered_memory.errors import InvalidInput, ModelError
+from tiered_memory.models import embedding
 from tiered_memory.models.embedding import load_embedder
 from tiered_memory.testing import HashEmbedder
 
@@ -90,6 +91,18 @@ def test_a_wrong_answer_is_a_model_error_that_quotes_nothing(moody, fault, caplo
     assert not check.ok and check.fix
     assert "private" not in caplog.text + check.detail
     assert [record.levelno for record in caplog.records] == [logging.WARNING]
+
+
+def test_a_new_size_that_lasts_is_accepted(moody, monkeypatch):
+    embedder = load_embedder(moody)
+    embedder.embed(["before"])
+    moody.fault = "dimension"
+    with pytest.raises(ModelError, match="100 dimensions after 384"):
+        embedder.embed(["after"])
+
+    monkeypatch.setattr(embedding, "_NEW_SIZE_SECONDS", 0)
+
+    assert embedder.embed(["after"]).shape == (1, 100)
 
 
 def test_a_hung_embedder_is_called_once_and_then_skipped(moody):

@@ -1,10 +1,14 @@
 """Empty places for stores on a PostgreSQL server: a database, or more cheaply a schema."""
 
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import quote, urlsplit
 
 import psycopg
+
+from tiered_memory.storage.database import Database
+from tiered_memory.storage.distribute import distribute
+from tiered_memory.storage.schema import prepare
 
 
 def execute(url, statement, parameters=None):
@@ -39,6 +43,12 @@ def fresh_schema(url):
         yield f"{url}{'&' if '?' in url else '?'}options={options}"
     finally:
         execute(url, f"SET lock_timeout = '20s'; DROP SCHEMA {name} CASCADE")
+
+
+def create_distributed_store(url):
+    with closing(Database(url)) as database:
+        prepare(database, migrate=True)
+        assert distribute(database)
 
 
 def _new_name():

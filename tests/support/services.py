@@ -48,6 +48,7 @@ class Server:
             if self.refuses_root and os.geteuid() == 0:
                 nobody = pwd.getpwnam("nobody")
                 self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+                self._account["env"] = os.environ | {"HOME": str(self.folder)}
                 os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
             self.prepare()
             self.start()

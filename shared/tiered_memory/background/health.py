@@ -64,6 +64,6 @@ def _language(store: Store) -> Iterator[Check]:
             yield Check(
                 name="language",
                 ok=True,
-                detail=f"{share:.0%} of sampled texts are Chinese, Japanese or Korean, which are found by keywords only",
+                detail=f"{share:.0%} of sampled texts are Chinese, Japanese or Korean, and found only by keyword",
                 fix="Use a multilingual embedder, such as sentence-transformers:paraphrase-multilingual-MiniLM-L12-v2.",
             )

@@ -10,6 +10,7 @@ from tiered_memory.background.digesting import keep_episodes
 from tiered_memory.background.upkeep import tend_memories
 from tiered_memory.errors import ModelError
 from tiered_memory.long_term import removal
+from tiered_memory.models.embedding import Embedder
 from tiered_memory.operations import forgetting
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope, in_micros
@@ -65,12 +66,7 @@ def adopt_embedder(store: Store) -> None:
     """Queue the users whose chunks were embedded by another model, or by none."""
     if store.embedder is None:
         return
-    dimension = store.embedder._dimensions
-    if dimension is None and store.embedder.check().ok and users.any_embedded_by(store.database, store.embedder.name):
-        try:
-            dimension = store.embedder.embed([indexing.PROBE]).shape[1]
-        except ModelError as error:
-            _log.debug("The embedder's size is not known yet: %s", error)
+    dimension = _dimension(store, store.embedder)
 
     def work(write: Write) -> None:
         if write.user.embedder != store.embedder_name:
@@ -81,3 +77,15 @@ def adopt_embedder(store: Store) -> None:
 
     for identity in users.embedded_otherwise(store.database, store.embedder.name, dimension):
         Scope(store, identity, via=running.VIA).write_if_known(work)
+
+
+def _dimension(store: Store, embedder: Embedder) -> int | None:
+    """Where vectors are stored under its name, the embedder is asked whether it still has their size."""
+    if (stored := users.stored_dimension(store.database, embedder.name)) is not None:
+        embedder.expect(stored)
+        if embedder.dimensions != stored and embedder.check().ok:
+            try:
+                embedder.embed_query(indexing.PROBE)
+            except ModelError as error:
+                _log.debug("The embedder's size is not known yet: %s", error)
+    return embedder.dimensions

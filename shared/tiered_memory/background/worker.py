@@ -21,6 +21,7 @@ _POLL_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
 _UPKEEP_SECONDS = 60.0
 _RETRY_PARKED_SECONDS = 600.0
+_FINISH_SECONDS = 1.0
 _STOP_SECONDS = 5.0
 
 Round = Callable[[Store, threading.Event], bool]
@@ -41,6 +42,7 @@ class Worker(ForkAware):
 
     def _reset(self) -> None:
         self._starting = threading.Lock()
+        self._abandoned = threading.Event()
         self._lanes: list[tuple[threading.Thread, threading.Event]] = []
 
     def wake(self) -> None:
@@ -50,15 +52,24 @@ class Worker(ForkAware):
             woken.set()
 
     def stop(self) -> None:
-        """Steps under way get a moment to finish. What is left stays queued for the next worker."""
+        """Steps under way get a moment to finish. Then their model calls are cut short, and their jobs handed back."""
         atexit.unregister(self.stop)
         self._stopping.set()
-        deadline = time.monotonic() + _STOP_SECONDS
         for _, woken in self._lanes:
             woken.set()
-        for thread, _ in self._lanes:
-            if thread is not threading.current_thread():
-                thread.join(max(0.0, deadline - time.monotonic()))
+        if not self._join(_FINISH_SECONDS) and (store := self._store()) is not None:
+            self._abandoned.set()
+            for model in (store.embedder, store.llm):
+                if model is not None:
+                    model.close()
+            self._join(_STOP_SECONDS)
+
+    def _join(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        others = [thread for thread, _ in self._lanes if thread is not threading.current_thread()]
+        for thread in others:
+            thread.join(max(0.0, deadline - time.monotonic()))
+        return not any(thread.is_alive() for thread in others)
 
     def after_fork_in_child(self) -> None:
         stopped, self._stopping = self._stopping.is_set(), threading.Event()
@@ -72,11 +83,12 @@ class Worker(ForkAware):
                 return
             workable = queues.workable(store)
             rounds: list[Round] = [
-                _JobRounds([queue for queue in workable if queue.model == model])
+                partial(_run_jobs, [queue for queue in workable if queue.model == model], self._abandoned)
                 for model in dict.fromkeys(queue.model for queue in workable)
             ]
+            rounds.append(_UpkeepRounds())
             lanes = []
-            for one_round in [*rounds, _UpkeepRounds()]:
+            for one_round in rounds:
                 woken = threading.Event()
                 loop = partial(self._loop, one_round, woken)
                 lanes.append((threading.Thread(target=loop, name="tiered-memory-worker", daemon=True), woken))
@@ -99,35 +111,31 @@ class Worker(ForkAware):
                 self._stopping.wait(_GATHER_SECONDS)  # a burst of writes is then one batch, and is not held up
 
 
-class _JobRounds:
-    def __init__(self, lane: list[Queue]) -> None:
-        self._lane = lane
-        self._failing = False
-
-    def __call__(self, store: Store, stopping: threading.Event) -> bool:
-        progressed = False
-        for seen in jobs.waiting(store.database, self._lane, due_by=store.now()):
-            if stopping.is_set():
-                break
-            outcome = running.run_step(store, seen)
-            if outcome and self._failing and seen.model:  # the model is back
-                running.retry_parked(store, self._lane)
-            self._failing = self._failing if outcome is None else not outcome
-            progressed = progressed or outcome is not False
-        if progressed:
-            stopping.wait(_GATHER_SECONDS / 10)
-        return progressed
+def _run_jobs(lane: list[Queue], abandoned: threading.Event, store: Store, stopping: threading.Event) -> bool:
+    """One step for each user who waits, longest wait first."""
+    progressed = False
+    for seen in jobs.waiting(store.database, lane, due_by=store.now()):
+        if stopping.is_set():
+            break
+        progressed |= running.run_step(store, seen, abandoned=abandoned) is not False
+    if progressed:
+        stopping.wait(_GATHER_SECONDS / 10)
+    return progressed
 
 
 class _UpkeepRounds:
     def __init__(self) -> None:
         self._next_upkeep = self._next_retry = self._next_uses = 0.0
+        self._embedder_state: tuple[bool, int | None] = (True, None)
 
     def __call__(self, store: Store, stopping: threading.Event) -> bool:
         now = time.monotonic()
         if now >= self._next_uses:
             self._next_uses = now + _POLL_SECONDS
             maintenance.store_uses(store)
+        if self._embedder_changed(store):
+            running.retry_parked(store, [queues.indexing(store)])
+            maintenance.adopt_embedder(store)
         if now >= self._next_retry:
             running.retry_parked(store, queues.workable(store))
             maintenance.adopt_embedder(store)
@@ -139,3 +147,10 @@ class _UpkeepRounds:
                     break
                 maintenance.maintain_if_due(store, identity)
         return False
+
+    def _embedder_changed(self, store: Store) -> bool:
+        """It has come back, or shown a new size. What was parked or embedded otherwise need not wait any longer."""
+        if store.embedder is None:
+            return False
+        before, self._embedder_state = self._embedder_state, (store.embedder.check().ok, store.embedder.dimensions)
+        return self._embedder_state[0] and self._embedder_state != before

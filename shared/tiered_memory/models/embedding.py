@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,10 +24,29 @@ from tiered_memory.types import Check
 Vectors = NDArray[np.float32]
 
 _MAX_BATCH_BYTES = 250_000  # OpenAI takes 300,000 tokens in a request
+_NEW_SIZE_SECONDS = 300.0
 _FORMS = (
     "'local', 'local:FOLDER', 'openai:MODEL', 'sentence-transformers:MODEL', None, a LangChain or LlamaIndex "
     "embedding object, or an object with a `name` and `embed(texts)`"
 )
+
+
+class _SteadySize:
+    """Another size is a fault, unless it is the stored one, or it lasts: then the server has changed its model."""
+
+    def __init__(self) -> None:
+        self.current: int | None = None
+        self.stored: int | None = None
+        self._rival: tuple[int, float] | None = None
+
+    def check(self, size: int) -> None:
+        if self.current not in (None, size) and size != self.stored:
+            rival = self._rival
+            if rival is None or rival[0] != size:
+                rival = self._rival = size, time.monotonic()
+            if time.monotonic() - rival[1] < _NEW_SIZE_SECONDS:
+                raise Failure(f"returned {size} dimensions after {self.current} before")
+        self.current, self._rival = size, None
 
 
 class Embedder:
@@ -36,18 +56,29 @@ class Embedder:
         self.name = specs.safe_name(backend.name)
         self._backend = backend
         self._guard = Guard("embedder", self.name, backend.loader)
-        self._dimensions: int | None = None
+        self._size = _SteadySize()
+
+    @property
+    def dimensions(self) -> int | None:
+        """The size of its vectors, once it has answered."""
+        return self._size.current
+
+    def expect(self, dimensions: int) -> None:
+        """Tell it the size that is stored under its name, so that a wrong first answer cannot lock that size out."""
+        self._size.stored = self._size.stored or dimensions
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row for each text, for background work. Blank texts get zeros: servers refuse them."""
         wanted = {row: text for row, text in enumerate(map(specs.cut, texts)) if text.strip()}
         # Only an answer tells how long a row of zeros must be.
-        sent = list(wanted.values()) or (["."] if texts and self._dimensions is None else [])
+        sent = list(wanted.values()) or (["."] if texts and self.dimensions is None else [])
         parts = [
             self._guard.background(partial(self._embed_batch, batch), self._backend.timeout)
             for batch in _batches(sent, self._backend.batch_size)
         ]
-        vectors = np.zeros((len(texts), self._dimensions or 0), dtype=np.float32)
+        if len({part.shape[1] for part in parts}) > 1:
+            raise Failure("The embedder changed the size of its vectors in the middle of a batch")
+        vectors = np.zeros((len(texts), parts[0].shape[1] if parts else self.dimensions or 0), dtype=np.float32)
         if wanted:
             vectors[list(wanted)] = np.concatenate(parts)
         return vectors
@@ -56,7 +87,7 @@ class Embedder:
         """One vector, for a request: it costs one short timeout at most, and then the breaker skips it."""
         text, backend = specs.cut(text), self._backend
         if not text.strip():
-            return np.zeros(self._dimensions or len(self.embed_query(".")), dtype=np.float32)
+            return np.zeros(self.dimensions or len(self.embed_query(".")), dtype=np.float32)
         return self._guard.request(partial(self._embed_one, text), backend.query_timeout, inline=backend.never_hangs)
 
     def check(self) -> Check:
@@ -85,9 +116,7 @@ class Embedder:
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
         if not np.isfinite(lengths).all():
             raise Failure("returned NaN or infinite values")
-        self._dimensions = self._dimensions or rows.shape[1]
-        if rows.shape[1] != self._dimensions:
-            raise Failure(f"returned {rows.shape[1]} dimensions after {self._dimensions} before")
+        self._size.check(rows.shape[1])
         lengths[lengths == 0] = 1
         vectors: Vectors = (rows / lengths[:, None]).astype(np.float32)
         return vectors

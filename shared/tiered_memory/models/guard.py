@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from tiered_memory.breaker import Breaker
 from tiered_memory.deadline import Overdue, Runner
+from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure, as_failure
 from tiered_memory.models.loading import Loader
-from tiered_memory.per_process import PerProcess
 from tiered_memory.types import Check
 
 T = TypeVar("T")

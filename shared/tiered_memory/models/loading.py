@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 
 from tiered_memory.breaker import Breaker
 from tiered_memory.errors import missing_extra
+from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure
-from tiered_memory.per_process import PerProcess
 
 T = TypeVar("T")
 log = logging.getLogger("tiered_memory.models")

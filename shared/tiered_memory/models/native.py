@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure
-from tiered_memory.per_process import PerProcess
 
 _LONGEST_WAIT = 5.0
 

@@ -3,8 +3,8 @@
 import threading
 import time
 
+from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure
-from tiered_memory.per_process import PerProcess
 
 
 class Pace:

@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
@@ -44,6 +44,8 @@ _POSTGRES_CURES = {
     "and SELECT, INSERT, UPDATE and DELETE on the tm_ tables.",
     "3F000": "Create the schema named in the search_path, and GRANT USAGE and CREATE on it to this role.",
     "53100": "The server's disk is full. Free some space, and try again.",
+    "55P03": "Another transaction holds this user's rows. Find it in pg_stat_activity, and end it if it is stuck.",
+    "53300": "The server has no connection to spare. Raise max_connections, or put PgBouncer in front of it.",
     "25006": "The server is read-only. Connect to the primary.",
     "42P01": "A table is missing. Run: tiered-memory migrate",
 }
@@ -121,6 +123,11 @@ def _postgres_engine(url: URL) -> Engine:
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs)
             self.format = psycopg.pq.Format.BINARY
+
+        def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+            if isinstance(query, str) and query.startswith("BEGIN"):
+                options["binary"] = False  # only as text can its settings come along in one round trip
+            return super().execute(query, params, **options)
 
     arguments: dict[str, Any] = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
     # Prepared statements belong to a server session, which a transaction pooler does not keep.

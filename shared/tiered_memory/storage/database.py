@@ -3,8 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
@@ -18,6 +18,12 @@ _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
 _NOT_WRITTEN = "Nothing of this call was written."
 _MAYBE_WRITTEN = "The connection was cut during the commit, so the write may have gone through."
+# The level is stated, since writers rely on seeing what was committed while they waited for the user's lock.
+# The limits keep a writer that has frozen or vanished from holding that lock, and filling the pool, for ever.
+_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}; "
+    "SET LOCAL idle_in_transaction_session_timeout = '5min'"
+)
 
 
 class Database(ForkAware):
@@ -36,7 +42,7 @@ class Database(ForkAware):
         self._slots = threading.Semaphore(self._size)
         self._held_for_fork = 0
         # SQLite's own wait polls, which lets one thread starve the others.
-        self._one_writer: Any = threading.Lock() if self.is_sqlite else nullcontext()
+        self._one_writer = threading.Lock()
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run statements outside a transaction, again on a new connection if the old one was dead."""
@@ -57,7 +63,7 @@ class Database(ForkAware):
             attempt += 1
             committing = False
             try:
-                with self._one_writer, self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN) as connection:
+                with self._write_transaction() as connection:
                     result = work(connection)
                     committing = True
                 return result
@@ -118,6 +124,24 @@ class Database(ForkAware):
             slots.release()
 
     @contextmanager
+    def _write_transaction(self) -> Iterator[Connection]:
+        if not self.is_sqlite:
+            with self._transaction(_BEGIN.format(wait=round(WAIT_SECONDS * 1000))) as connection:
+                yield connection
+            return
+        one_writer = self._one_writer
+        if not one_writer.acquire(timeout=WAIT_SECONDS):
+            raise StorageUnavailable(
+                f"{self.description} stayed locked for {WAIT_SECONDS:.0f} s. {_NOT_WRITTEN} "
+                "Let the other writer finish, and try again."
+            )
+        try:
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                yield connection
+        finally:
+            one_writer.release()
+
+    @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
         with self._connection() as connection:
             try:
@@ -150,7 +174,3 @@ class Database(ForkAware):
         self._make_locks()
         if not self._in_memory:
             self._engine.dispose(close=False)
-
-
-# Stated, since writers rely on seeing what was committed while they waited for the user's lock.
-_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"

@@ -6,7 +6,21 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import TextClause, and_, bindparam, case, delete, false, func, or_, select, text, true, update
+from sqlalchemy import (
+    Connection,
+    TextClause,
+    and_,
+    bindparam,
+    case,
+    delete,
+    false,
+    func,
+    or_,
+    select,
+    text,
+    true,
+    update,
+)
 
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.sql import Row, Sql, mine
@@ -39,7 +53,7 @@ _THIS = and_(mine(jobs), jobs.c.kind == bindparam("of_kind"), jobs.c.model == bi
 _HELD = and_(_THIS, jobs.c.lease == bindparam("held"))
 _CLAIM = (
     update(jobs)
-    .where(_HELD)
+    .where(_HELD, jobs.c.waiting_since == bindparam("seen_since"))  # each release changes it
     .values(
         lease=bindparam("new_lease"),
         leased_until=bindparam("until"),
@@ -52,7 +66,7 @@ _CLAIM = (
     )
     .returning(jobs.c.resume_from, jobs.c.attempts)
 )
-_HOLDS = select(jobs.c.queued_from).where(_HELD)
+_HOLDS = select(jobs.c.resume_from, jobs.c.attempts).where(_HELD)
 _RELEASE = update(jobs).where(_HELD).values(lease=0, leased_until=0)
 _DONE = delete(jobs).where(_HELD, jobs.c.queued_from.is_(None))
 
@@ -106,9 +120,17 @@ def any_waiting_for(sql: Sql, queues: Collection[Queue]) -> bool:
 
 def claim(database: Database, seen: Row, *, until: int, urgent: bool) -> Job | None:
     """Take the job, unless another worker has since it was seen."""
-    lease = random_stamp()
-    values = {"of_kind": seen.kind, "of_model": seen.model, "held": seen.lease, "new_lease": lease, "until": until}
-    row = database.transact(lambda connection: Sql(database, seen.owner, connection).row(_CLAIM, **values))
+    lease, tried = random_stamp(), False
+    this = {"of_kind": seen.kind, "of_model": seen.model}
+
+    def take(connection: Connection) -> Row | None:
+        nonlocal tried
+        sql, again, tried = Sql(database, seen.owner, connection), tried, True
+        taken = sql.row(_CLAIM, **this, held=seen.lease, seen_since=seen.waiting_since, new_lease=lease, until=until)
+        # After a connection was cut at the commit, the lease may be ours already.
+        return sql.row(_HOLDS, **this, held=lease) if taken is None and again else taken
+
+    row = database.transact(take)
     return row and Job(seen.owner, Queue(seen.kind, seen.model), row.resume_from, row.attempts, lease, urgent)
 
 
@@ -130,6 +152,11 @@ def finish(sql: Sql, job: Job, *, resume_from: int | None, run_after: int = 0) -
 
 def retry_later(sql: Sql, job: Job, *, error: str, run_after: int) -> None:
     sql.run(_RELEASE, **_named(job), error=error, run_after=run_after, waiting_since=time.time_ns())
+
+
+def hand_back(sql: Sql, job: Job) -> None:
+    """Free the job for another worker, as if it had not been claimed."""
+    sql.run(_RELEASE, **_named(job), attempts=job.attempts - 1)
 
 
 def parked_owners(database: Database, queues: Collection[Queue]) -> list[str]:

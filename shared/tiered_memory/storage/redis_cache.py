@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 from tiered_memory.breaker import Breaker
 from tiered_memory.deadline import Overdue, Runner
 from tiered_memory.errors import InvalidInput, missing_extra
-from tiered_memory.per_process import PerProcess
+from tiered_memory.forks import PerProcess
 from tiered_memory.types import Check
 
 T = TypeVar("T")

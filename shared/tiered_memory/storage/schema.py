@@ -59,6 +59,7 @@ def _use_write_ahead_log(connection: Connection) -> None:
 
 def _upgrade(connection: Connection) -> None:
     if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL lock_timeout = '10min'")  # another process may be migrating
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
     if _is_current(connection):
         return
@@ -87,8 +88,8 @@ def _require_pgvector(connection: Connection) -> None:
     ).first()
     if found is None:
         raise StorageUnavailable(
-            "This PostgreSQL server has no pgvector. Install it on the server (the package postgresql-<version>-pgvector, "
-            "or the image pgvector/pgvector), then open the store again."
+            "This PostgreSQL server has no pgvector. Install it on the server "
+            "(the package postgresql-<version>-pgvector, or the image pgvector/pgvector), then open the store again."
         )
     installed, visible = found
     if installed and not visible:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Integer, Text, bindparam, delete, func, or_, select, text, update
+from sqlalchemy import BigInteger, Integer, Text, bindparam, delete, or_, select, text, update
 
 from tiered_memory.storage.columns import AnyText, Json, digest
 from tiered_memory.storage.database import Database
@@ -136,11 +136,10 @@ def embedded_otherwise(database: Database, embedder: str, dimension: int | None)
     return _paged(database, other)
 
 
-def any_embedded_by(database: Database, embedder: str) -> bool:
-    query = select(func.count()).select_from(
-        select(users.c.owner).where(users.c.embedder == embedder, users.c.dimension > 0).limit(1).subquery()
-    )
-    return bool(database.read(lambda connection: connection.execute(query).scalar()))
+def stored_dimension(database: Database, embedder: str) -> int | None:
+    """The size of this embedder's vectors, as one of its users has them."""
+    query = select(users.c.dimension).where(users.c.embedder == embedder, users.c.dimension > 0).limit(1)
+    return database.read(lambda connection: connection.execute(query).scalar())
 
 
 def _paged(database: Database, *conditions: Row) -> Iterator[Identity]:

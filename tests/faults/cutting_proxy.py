@@ -1,0 +1,46 @@
+"""A TCP proxy on loopback that cuts a PostgreSQL connection at its next COMMIT."""
+
+import select
+import socket
+import socketserver
+import threading
+from collections import deque
+from contextlib import suppress
+
+
+class CuttingProxy(socketserver.ThreadingTCPServer):
+    """Append to `cuts`: "before" drops the COMMIT itself, and "after" only the server's answer. None lets one pass."""
+
+    daemon_threads = True
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.target = port
+        self.port = self.server_address[1]
+        self.cuts = deque()
+        self.after_cut = lambda: None
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Relay(socketserver.BaseRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.server.target)) as database:
+            other = {self.request: database, database: self.request}
+            while True:
+                source = select.select(list(other), [], [])[0][0]
+                if not (data := source.recv(65536)):
+                    return
+                is_commit = source is self.request and b"COMMIT\0" in data
+                if is_commit and self.server.cuts and (when := self.server.cuts.popleft()):
+                    return self._cut(database, data, when)
+                other[source].sendall(data)
+
+    def _cut(self, database, commit, when):
+        if when == "after":
+            database.sendall(commit)
+            database.recv(65536)
+        self.server.after_cut()

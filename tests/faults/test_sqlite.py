@@ -1,0 +1,76 @@
+"""A SQLite file that is full, locked or not what it should be."""
+
+import sqlite3
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.faults import actors
+from tests.faults.intact import assert_intact, notes, query, said
+from tests.support.processes import finish
+from tiered_memory import StorageUnavailable
+
+
+@pytest.fixture
+def path(tmp_path):
+    return str(tmp_path / "memory.db")
+
+
+@pytest.fixture
+def other_program(path, open_store):
+    open_store(path)
+    with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as connection:
+        yield connection
+
+
+def test_a_full_disk_refuses_the_write_keeps_reading_and_recovers(path, open_store):
+    with actors.actor(actors.fill_the_disk, {"url": path, "redis_url": None}) as process:
+        acknowledged = finish(process).splitlines()
+
+    assert query(path, "PRAGMA integrity_check") == [("ok",)]
+    assert_intact(open_store(path), path, acknowledged)
+
+
+def test_a_short_lock_is_waited_out(path, open_store, other_program):
+    memory = open_store(path)
+    other_program.execute("BEGIN EXCLUSIVE")
+    threading.Timer(0.3, other_program.rollback).start()
+
+    memory.user("ana").session("chat").add(said("note ax0"))
+
+    assert_intact(memory, path, notes("a", 1))
+
+
+def test_a_lasting_lock_fails_writes_with_the_cure_and_spares_reads(path, open_store, other_program):
+    memory = open_store(f"sqlite:///{path}?timeout=0.2")
+    chat = memory.user("ana").session("chat")
+    chat.add(said("note ax0"))
+
+    other_program.execute("BEGIN EXCLUSIVE")
+    with ThreadPoolExecutor(8) as pool:
+        errors = [call.exception() for call in [pool.submit(chat.add, said("note refused")) for _ in range(8)]]
+    assert all(isinstance(error, StorageUnavailable) and "locked" in str(error) for error in errors)
+    assert open_store(path).user("ana").session("chat").context("note").messages
+    other_program.rollback()
+
+    chat.add(said("note ax1"))
+    assert_intact(memory, path, notes("a", 2))
+
+
+def test_a_file_of_another_kind_is_refused_and_left_alone(path, open_store):
+    Path(path).write_text("These are somebody's notes.\n" * 100)
+
+    with pytest.raises(StorageUnavailable, match="not a SQLite database"):
+        open_store(path)
+    assert Path(path).read_text() == "These are somebody's notes.\n" * 100
+
+
+def test_the_file_and_its_log_are_private(path, open_store, tmp_path):
+    open_store(path).user("ana").remember("Likes tea")
+
+    modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["memory.db", "memory.db-wal", "memory.db-shm"], 0o600)
