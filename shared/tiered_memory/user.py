@@ -113,6 +113,18 @@ class UserMemory:
         """The changes that wait for the user's word."""
         return self.memories(status="pending", limit=None)
 
+    def resolve(self, id: str, *, accept: bool) -> Memory:
+        """Make a pending change the current value, or reject it."""
+        return remembering.resolve(self._scope, checks.identifier(id, "id"), checks.flag(accept, "accept"))
+
+    def related(self, entity: str, *, depth: int = 1) -> list[Memory]:
+        """The relations within `depth` steps of an entity or its aliases, nearest first."""
+        return remembering.related(self._scope, entity, depth)
+
+    def reminders(self) -> list[Memory]:
+        """Due and long-open tasks, imminent events and pending changes. Each then keeps quiet for a cool-down."""
+        return remembering.raise_reminders(self._scope)
+
     def forget(self, id: str) -> None:
         """Destroy what a `Memory.id` or `Hit.id` names, and all that was derived from it."""
         with span("forget"):
@@ -138,6 +150,9 @@ class UserMemory:
     acorrect = twin(correct)
     apin = twin(pin)
     apending = twin(pending)
+    aresolve = twin(resolve)
+    arelated = twin(related)
+    areminders = twin(reminders)
     aforget = twin(forget)
     aerase = twin(erase)
     aaudit = twin(audit)

@@ -1,38 +1,42 @@
-"""The job that learns memories from what users said."""
+"""The job that learns memories from what users said: by rules at once, and by an LLM in batches."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tiered_memory.background import lessons, llm_learning
+from tiered_memory.background.lessons import Learner, Lesson
 from tiered_memory.background.step import Step
-from tiered_memory.long_term import ledger
-from tiered_memory.long_term.rules import extract
+from tiered_memory.errors import InvalidInput
+from tiered_memory.long_term import teaching
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import messages, users
-from tiered_memory.storage.columns import micros, moment
+from tiered_memory.storage import messages
 from tiered_memory.storage.jobs import Job
-from tiered_memory.storage.memories import StoredMemory
-from tiered_memory.storage.write import Write
+from tiered_memory.storage.messages import StoredMessage
 
 _MESSAGES_A_STEP = 256
-_BY_RULES = 1
 
 
 def learn(scope: Scope, job: Job) -> Step:
-    store = scope.store
+    read = messages.oldest(scope.sql, start=job.start, now=scope.store.now(), limit=_MESSAGES_A_STEP)
+    following = read[-1].item + 1 if len(read) == _MESSAGES_A_STEP else None
     if job.queue.model:
-        return Step()
-    zone = scope.zone(users.read(scope.sql))
-    read = messages.oldest(scope.sql, start=job.start, now=store.now(), limit=_MESSAGES_A_STEP)
-    unread = [each for each in read if each.recallable and each.message.role == "user" and not each.learned]
-    found = [(each, extract(store.mask(each.message.text), at=moment(each.at).astimezone(zone))) for each in unread]
+        return llm_learning.learn(scope, read, following=following, urgent=job.urgent)
+    extracted, failure = _by_extractors(scope, read)
+    # The sort is stable, so within a message the user's own extractors have the last word.
+    taught = sorted([*lessons.by_rules(scope, read), *extracted], key=lambda lesson: lesson.source.item)
+    return Step(lambda write: lessons.commit(scope, write, taught), following, parked=failure)
 
-    def commit(write: Write) -> None:
-        current = messages.by_keys(write, [stored.key for stored, findings in found if findings])
-        for stored, findings in found:
-            for finding in findings:
-                if not finding.ends and current.get(stored.key) == stored:
-                    stated = ledger.statement(write, micros(finding.at) if finding.at else stored.at, stored.source)
-                    draft = StoredMemory(
-                        text=finding.text, key=finding.key, kind=finding.kind, value=finding.value, statements=[stated]
-                    )
-                    write.audit("learn", [ledger.state(store, write, draft).id])
-        messages.change(write, [stored.item for stored, findings in found if findings], learned=_BY_RULES)
 
-    return Step(commit, read[-1].item + 1 if len(read) == _MESSAGES_A_STEP else None)
+def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Lesson], tuple[int, str] | None]:
+    """A message on which an extractor fails is passed over, and parked for `maintain()` to try again."""
+    extractors, found, failure = scope.store.policy.extractors, [], None
+    for stored in lessons.unread(read, Learner.EXTRACTORS) if extractors else ():
+        message = replace(stored.message, content=scope.store.mask(stored.message.text))
+        try:
+            findings = [teaching.checked(scope, each) for extractor in extractors for each in extractor(message) or ()]
+        except Exception as error:  # noqa: BLE001 - the user's code, at the job boundary
+            reason = str(error) if isinstance(error, InvalidInput) else type(error).__name__
+            failure = failure or (stored.item, f"One of Policy.extractors failed: {reason}")
+        else:
+            found.append(Lesson(stored, Learner.EXTRACTORS, findings))
+    return found, failure

@@ -1,17 +1,21 @@
 """Stating memories, and keeping each key's history in order. Nothing is overwritten."""
 
+import logging
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from tiered_memory.archive import writing
+from tiered_memory.long_term.sameness import says_the_same
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories
-from tiered_memory.storage.memories import Statement, StoredMemory
+from tiered_memory.storage.memories import CONSOLIDATION, INFERENCE, Statement, StoredMemory
 from tiered_memory.storage.write import Write
+from tiered_memory.types import Status
 
 IN_HISTORY = ("active", "superseded", "archived")
+_log = logging.getLogger(__name__)
 
 
 def statement(write: Write, at: int, source: tuple[str, str] | None = None) -> Statement:
@@ -28,19 +32,19 @@ def state(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     if draft.key is None:
         for known in memories.alike(write, draft.fingerprint):
             if known.key is None and known.status in ("active", "archived"):
-                return _merge(store, write, known, draft)
+                return merge(store, write, known, draft)
         return create(store, write, draft)
     draft = replace(draft, chain=memories.chain_of(draft.key))
     values, when = timeline(memories.of_chains(write, [draft.chain])), draft.statements[0]
     before = next((each for each in reversed(values) if each.statements[0][:2] < when[:2]), None)
     after = next((each for each in values if each.statements[0][:2] > when[:2]), None)
-    if before and _says_the_same(before, draft) and (before.ended_at is None or when.at < before.ended_at):
-        stored = _merge(store, write, before, draft)
+    if before and says_the_same(before, draft) and (before.ended_at is None or when.at < before.ended_at):
+        stored = merge(store, write, before, draft)
     elif before and (later := [each for each in before.statements if each[:2] > when[:2]]):
         _split(store, write, before, later)
         stored = create(store, write, replace(draft, status="superseded"))
-    elif after and _says_the_same(after, draft):
-        stored = _merge(store, write, after, draft)
+    elif after and says_the_same(after, draft):
+        stored = merge(store, write, after, draft)
     elif not values:
         return create(store, write, draft)
     else:
@@ -53,6 +57,7 @@ def create(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     memory = replace(
         draft, id=id, item=write.next_item(), chain=draft.chain or id, changed_at=write.now, used_at=write.now
     )
+    memory.weight = _importance(store, memory)
     memories.insert(write, memory)
     writing.add_memories(store, write, [memory])
     return memory
@@ -70,31 +75,41 @@ def rechain(store: Store, write: Write, chain: str) -> list[StoredMemory]:
     values, result = timeline(memories.of_chains(write, [chain])), []
     # Oldest first, so that the old value stops being active before the new one starts.
     for value, following in zip_longest(values, values[1:]):
-        ends = [time for time in (value.ended_at, following and following.valid_from) if time is not None]
-        status = "superseded" if ends else "archived" if value.status == "archived" else "active"
-        settled = replace(value, status=status, valid_to=min(ends, default=None))  # type: ignore[arg-type]
+        own_end = value.valid_from if value.is_ending else value.ended_at
+        ends = [time for time in (own_end, following.valid_from if following else None) if time is not None]
+        status: Status = "superseded" if ends else "archived" if value.status == "archived" else "active"
+        settled = replace(value, status=status, valid_to=min(ends, default=None))
         result.append(value if settled == value else save(store, write, settled))
+        if ends and value.status != "superseded":
+            _retire_derived(store, write, settled)
     return result
 
 
+def admit(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
+    """Let a pending memory take its place in its chain's history."""
+    save(store, write, replace(memory, status="superseded"))
+    return next(each for each in rechain(store, write, memory.chain) if each.id == memory.id)
+
+
+def reject(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
+    """It was never true. A value that it had superseded returns."""
+    rejected = save(store, write, replace(memory, status="rejected"))
+    rechain(store, write, memory.chain)
+    _retire_derived(store, write, rejected)
+    return rejected
+
+
 def correct(store: Store, write: Write, wrong: StoredMemory, text: str) -> StoredMemory:
-    """The right text takes the wrong one's place in time. The messages that said the wrong thing are not its sources."""
-    save(store, write, replace(wrong, status="rejected"))
+    """A pending memory with the right text, in the wrong one's place in time and with none of its sources."""
+    _retire_derived(store, write, save(store, write, replace(wrong, status="rejected")))
     statements = [Statement(*each[:2]) for each in wrong.statements]
+    # The parts of a learned relation were read from the wrong words.
+    metadata = {} if wrong.sources and wrong.kind == "relation" else wrong.metadata
     right = replace(wrong, text=text, value=None, statements=statements, confidence=1.0, derived_from=[], notes={})
-    stored = create(store, write, replace(right, status="superseded"))
-    return next(each for each in rechain(store, write, wrong.chain) if each.id == stored.id)
+    return create(store, write, replace(right, status="pending", valid_to=None, metadata=metadata))
 
 
-def _says_the_same(known: StoredMemory, draft: StoredMemory) -> bool:
-    if draft.statements[0].source and draft.value is not None and known.value == draft.value:
-        return True  # learned from other words, or in another language
-    return (known.text, known.value, known.kind) == (draft.text, draft.value, draft.kind) and (
-        not draft.metadata or draft.metadata == known.metadata
-    )
-
-
-def _merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) -> StoredMemory:
+def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) -> StoredMemory:
     new = draft.statements[0]
     if new.source in known.sources:
         return known
@@ -115,3 +130,27 @@ def _split(store: Store, write: Write, value: StoredMemory, later: list[Statemen
     """Another value turns out to have held between two statements of this one."""
     save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
     create(store, write, replace(value, statements=later, status="superseded"))
+
+
+def _retire_derived(store: Store, write: Write, base: StoredMemory) -> None:
+    """Inferences and consolidations end when their base ends, and were never true if it was not."""
+    for memory in memories.derived(write):
+        follows_its_base = memory.kind == INFERENCE or CONSOLIDATION in memory.notes
+        if not follows_its_base or base.id not in memory.derived_from or memory.status == "rejected":
+            continue
+        if base.status == "rejected":
+            reject(store, write, memory)
+        elif memory.ended_at is None and base.valid_to is not None:
+            save(store, write, replace(memory, ended_at=max(base.valid_to, memory.valid_from)))
+            rechain(store, write, memory.chain)
+
+
+def _importance(store: Store, memory: StoredMemory) -> float:
+    if store.policy.importance is None:
+        return memory.weight
+    try:
+        importance = float(store.policy.importance(memory.detached()))
+    except Exception as error:  # noqa: BLE001 - the user's hook must not lose the memory
+        _log.warning("Policy.importance failed with %s, so the memory has full weight.", type(error).__name__)
+        return 1.0
+    return 0.0 if importance < 0 else importance if importance < 1 else 1.0

@@ -41,7 +41,6 @@ class Turn:
     text: str
     at: datetime
     after: str = ""
-    speaker: str | None = None
 
 
 def known_id(position: int) -> str:

@@ -29,7 +29,7 @@ def destroy(store: Store, write: Write, doomed: Iterable[StoredMemory]) -> list[
     memories.remove(write, [each.item for each in gone])
     writing.remove(store, write, [each.item for each in gone])
     tombstones.add(write, [Tombstone(each.id) for each in gone])
-    for chain in {each.chain for each in gone if each.key is not None}:
+    for chain in {each.chain for each in gone if each.key is not None or each.chain != each.id}:
         ledger.rechain(store, write, chain)
     write.destroyed_text = True
     return gone

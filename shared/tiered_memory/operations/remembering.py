@@ -1,14 +1,13 @@
 """The long-term tier's calls, with their arguments checked."""
 
 from collections.abc import Iterable
-from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, get_args
 
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput, NotFound
-from tiered_memory.long_term import ledger, profile, removal
+from tiered_memory.long_term import changes, corrections, ledger, profile, relations, reminders, removal
 from tiered_memory.runtime import checks
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
@@ -58,7 +57,7 @@ def remember(
         own_expiry = None if pinned and lifetime is None else scope.expiry(draft.kind, write.now, lifetime)
         expiries = [each for each in (own_expiry, *(base.expires_at for base in bases)) if each is not None]
         stated = [ledger.statement(write, write.now if time is None else micros(time))]
-        stored = ledger.state(store, write, replace(draft, statements=stated, expires_at=min(expiries, default=None)))
+        stored = changes.apply(store, write, replace(draft, statements=stated, expires_at=min(expiries, default=None)))
         write.audit("remember", [stored.id])
         return stored.public()
 
@@ -73,11 +72,47 @@ def correct(scope: Scope, id: str, text: str) -> Memory:
         wrong = _existing(write, id)
         if wrong.status == "rejected":
             raise InvalidInput("That memory was already corrected or rejected. Correct the one that replaced it.")
-        right = ledger.correct(scope.store, write, wrong, text)
+        place = changes.accept if wrong.status == "pending" else ledger.admit
+        right = place(scope.store, write, ledger.correct(scope.store, write, wrong, text))
+        corrections.demote(scope.store, write, wrong.sources)
         write.audit("correct", [wrong.id, right.id])
         return right.public()
 
     return scope.write(work)
+
+
+def resolve(scope: Scope, id: str, accept: bool) -> Memory:
+    def work(write: Write) -> Memory:
+        removal.expire(scope.store, write)
+        change = _existing(write, id)
+        if change.status != "pending":
+            raise InvalidInput(f"That memory is {change.status}, not pending. pending() lists the changes that wait.")
+        write.audit("accept" if accept else "reject", [id])
+        return (changes.accept if accept else ledger.reject)(scope.store, write, change).public()
+
+    return scope.write(work)
+
+
+def related(scope: Scope, entity: object, depth: object) -> list[Memory]:
+    name, steps = checks.identifier(entity, "entity"), checks.count(depth, "depth", least=1)
+    known = [
+        each for each in memories.page(settled_sql(scope), kind="relation") if each.status in ("active", "archived")
+    ]
+    return [each.public() for each in relations.around(known, name, depth=steps)]
+
+
+def raise_reminders(scope: Scope) -> list[Memory]:
+    cooldown = scope.store.policy.reminder_cooldown
+
+    def work(write: Write) -> list[Memory]:
+        raised = reminders.worth_raising(write, now=write.now, cooldown=cooldown)
+        for memory in raised:
+            reminders.note_raised(write, memory)
+        return [memory.public() for memory in raised]
+
+    # Most calls find nothing, and need no lock.
+    any_due = reminders.worth_raising(settled_sql(scope), now=scope.store.now(), cooldown=cooldown)
+    return (scope.write_if_known(work) or []) if any_due else []
 
 
 def pin(scope: Scope, id: str, pinned: bool) -> Memory:
@@ -96,7 +131,7 @@ def facts(scope: Scope, as_of: object) -> dict[str, Memory]:
     if (user := profile.settled(scope, users.read(scope.sql))) is None:
         return {}
     found = profile.as_of(scope, micros(time)) if time else profile.profile(scope, user, scope.store.now()).current
-    return dict(sorted((each.key, detached(each)) for each in found if each.key is not None))
+    return dict(sorted((each.key, each.detached()) for each in found if each.key is not None))
 
 
 def history(scope: Scope, key: str) -> list[Memory]:
@@ -119,12 +154,7 @@ def page(scope: Scope, *, kind: object, status: object, limit: object, after: ob
     return [each.public() for each in found]
 
 
-def detached(cached: StoredMemory) -> Memory:
-    """A caller may change its dicts without changing the cache."""
-    memory = cached.public()
-    if memory.metadata or isinstance(memory.value, list | dict):
-        return deepcopy(memory)
-    return replace(memory, metadata={})
+detached = StoredMemory.detached
 
 
 def settled_sql(scope: Scope) -> Sql:

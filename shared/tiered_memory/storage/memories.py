@@ -1,7 +1,8 @@
 """The memories table."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Text, bindparam, delete, func, or_, select, true, type_coerce, update
@@ -11,6 +12,12 @@ from tiered_memory.storage.sql import Row, Sql, among, mine
 from tiered_memory.storage.tables import memories
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Memory, Source, Status
+
+INFERENCE = "inference"
+ENDING = "ending"
+"""A note on a value of no duration, such as "No longer vegan", which ends the value before it."""
+CONSOLIDATION = "consolidation"
+"""A note on a summary of faded memories."""
 
 
 class Statement(NamedTuple):
@@ -66,10 +73,25 @@ class StoredMemory:
         return sources_in(self.statements)
 
     @property
+    def is_ending(self) -> bool:
+        return ENDING in self.notes
+
+    @property
+    def is_standing(self) -> bool:
+        """It belongs in the profile, and never fades."""
+        return self.key is not None or self.pinned or self.kind == "instruction"
+
+    @property
     def fingerprint(self) -> str:
         """Equal for memories that say the same. The same words on another day are another event."""
         day = moment(self.valid_from).date().isoformat() if self.kind == "event" else ""
         return digest(self.kind, " ".join(self.text.casefold().split()), to_json([self.value, self.metadata]), day)
+
+    def detached(self) -> Memory:
+        """For a memory that is kept: a caller may change its dicts without changing ours."""
+        if self.metadata or isinstance(self.value, list | dict):
+            return deepcopy(self.public())
+        return replace(self.public(), metadata={})
 
     def public(self) -> Memory:
         return Memory(
@@ -111,8 +133,8 @@ def _from_row(row: Row) -> StoredMemory:
 
 
 def _as_row(memory: StoredMemory) -> dict[str, Any]:
-    standing = memory.key is not None or memory.pinned or memory.kind == "instruction"
-    return vars(memory) | {"valid_from": memory.valid_from, "fingerprint": memory.fingerprint, "standing": standing}
+    indexed = {"valid_from": memory.valid_from, "fingerprint": memory.fingerprint, "standing": memory.is_standing}
+    return vars(memory) | indexed
 
 
 def _stored(sql: Sql, query: Select[Any], **values: Any) -> list[StoredMemory]:
@@ -148,6 +170,12 @@ def by_ids(sql: Sql, ids: Iterable[str]) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows_among(_BY_ID, ids)]
 
 
+def unchanged(sql: Sql, seen: Sequence[StoredMemory]) -> list[StoredMemory]:
+    """Those that are still as they were read."""
+    current = {memory.id: memory for memory in by_ids(sql, [memory.id for memory in seen])}
+    return [memory for memory in seen if current.get(memory.id) == memory]
+
+
 def of_chains(sql: Sql, chains: Iterable[str]) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows_among(_BY_CHAIN, chains)]
 
@@ -175,6 +203,19 @@ def page(
 def stated_in(sql: Sql, session_id: str) -> list[StoredMemory]:
     """At least the memories with a source in that session; the caller checks `sources`."""
     return _stored(sql, _STORED.where(type_coerce(_c.statements, Text).contains(to_json(session_id), autoescape=True)))
+
+
+def open_matters(sql: Sql) -> list[StoredMemory]:
+    """Pending changes, and active tasks and events."""
+    is_open = (_c.status == "active") & or_(_c.kind == "task", _c.kind == "event")
+    return _stored(sql, _STORED.where(or_(_c.status == "pending", is_open)).order_by(_c.item))
+
+
+def first_note(sql: Sql, name: str) -> Any:
+    """That note of the oldest memory that has it, or None."""
+    has_it = type_coerce(_c.notes, Text).contains(to_json(name), autoescape=True)
+    row = sql.row(select(_c.notes).where(mine(memories), has_it).order_by(_c.item).limit(1))
+    return row and row.notes.get(name)
 
 
 def derived(sql: Sql) -> list[StoredMemory]:

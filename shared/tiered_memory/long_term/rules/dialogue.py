@@ -86,6 +86,38 @@ def simplified(text: str) -> str:
     return _read(text)[1]
 
 
+def canonical(word: str) -> str:
+    """The name that keys use for a word of any language: "mum" and 妈妈 are "mother"."""
+    rules, word = _read(word)
+    return rules.canonical.get(word.lower(), word)
+
+
+def is_household(word: str) -> bool:
+    rules, word = _read(word)
+    return bool(rules.regex("<relative>|<animal>").fullmatch(word))
+
+
+def affirmed(text: str) -> str:
+    """`text` without its plain negations."""
+    rules, text = _read(text)
+    return rules.part("plain_negation").sub("", text)
+
+
+def in_first_person(note: str) -> str:
+    """Lets the rules read a note such as "Lives in Porto"."""
+    rules, note = _read(note)
+    for pattern, result in rules.grammar["first_person"]:
+        note = rules.regex(pattern).sub(result, note)
+    return note
+
+
+def single_valued_claim(note: str) -> tuple[str, str, str] | None:
+    """Subject, predicate and object of a note such as "Maria lives in Rome", which excludes any other object."""
+    rules, note = _read(note)
+    match = rules.part("single_valued").fullmatch(note)
+    return match and (match["subject"].casefold(), match["predicate"].casefold(), match["object"])
+
+
 def topic_of(key: str) -> str:
     return key.partition(":")[0]
 

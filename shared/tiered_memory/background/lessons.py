@@ -1,0 +1,169 @@
+"""What messages teach by the rules, read in their conversation, and how any learner's results are committed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import IntFlag
+from itertools import takewhile
+
+from tiered_memory.long_term import changes, corrections, removal
+from tiered_memory.long_term.corrections import Amendment
+from tiered_memory.long_term.rules import dialogue, extract
+from tiered_memory.long_term.rules.clauses import LONGEST_TEXT
+from tiered_memory.long_term.teaching import Teacher
+from tiered_memory.operations import recalling
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import messages, sessions, users
+from tiered_memory.storage.columns import moment
+from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.write import Write
+from tiered_memory.text.terms import terms
+from tiered_memory.types import Finding
+
+_LOOK_BACK = 20
+_UNCONFIRMED = changes.SURE_ENOUGH - 0.1
+
+
+class Learner(IntFlag):
+    """The bits of a message's `learned`."""
+
+    RULES = 1
+    LLM = 2
+    EXTRACTORS = 4
+    LLM_FAILED_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Lesson:
+    source: StoredMessage
+    learner: Learner
+    findings: Sequence[Finding] = ()
+    amendment: Amendment | None = None
+
+
+class Reader:
+    """Reads messages as learners may see them: masked, in the user's zone, and after what came before them."""
+
+    def __init__(self, scope: Scope, read: Sequence[StoredMessage]) -> None:
+        self._scope, self._zone = scope, scope.zone(users.read(scope.sql))
+        self._conversations: dict[str, list[StoredMessage]] = defaultdict(list)
+        self._extended: set[str] = set()
+        self._role_play: dict[int, bool | None] = {}
+        for stored in read:
+            self._conversations[stored.session_id].append(stored)
+
+    def text(self, stored: StoredMessage) -> str:
+        # The margin keeps a secret that lies across the cut whole for masking.
+        return self._scope.store.mask(stored.message.text[: 2 * LONGEST_TEXT])[:LONGEST_TEXT]
+
+    def time(self, stored: StoredMessage) -> datetime:
+        return moment(stored.at).astimezone(self._zone)
+
+    def before(self, stored: StoredMessage) -> list[StoredMessage]:
+        """Newest first."""
+        known = self._conversations[stored.session_id]
+        if stored.session_id not in self._extended:
+            self._extended.add(stored.session_id)
+            session, now = sessions.key_of(stored.session_id), self._scope.store.now()
+            known[:0] = reversed(
+                messages.newest(self._scope.sql, session, now=now, limit=_LOOK_BACK, before=known[0].item)
+            )
+        return [each for each in known if each.item < stored.item][: -_LOOK_BACK - 1 : -1]
+
+    def in_role_play(self, stored: StoredMessage) -> bool:
+        if dialogue.role_play(stored.message.text) is False:
+            return False
+        for earlier in self.before(stored):
+            if earlier.item not in self._role_play:
+                self._role_play[earlier.item] = dialogue.role_play(earlier.message.text) if _is_users(earlier) else None
+            if (playing := self._role_play[earlier.item]) is not None:
+                return playing
+        return False
+
+
+def unread(read: Iterable[StoredMessage], learner: Learner) -> list[StoredMessage]:
+    return [stored for stored in read if stored.recallable and _is_users(stored) and not stored.learned & learner]
+
+
+def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Lesson]:
+    reader, found = Reader(scope, read), []
+    for stored in unread(read, Learner.RULES):
+        text = reader.text(stored)
+        findings, correction = extract(text, at=reader.time(stored)), dialogue.correction(text)
+        if not (findings or correction) or reader.in_role_play(stored):
+            continue
+        if correction:
+            findings = [replace(finding, announces_change=True) for finding in findings]
+        elif dialogue.insists(text):
+            findings = [_checked_against_sources(scope, stored, finding) for finding in findings]
+        amendment = correction and _amendment(reader, stored, correction, findings)
+        found.append(Lesson(stored, Learner.RULES, findings, amendment))
+    return found
+
+
+def commit(scope: Scope, write: Write, taught: Sequence[Lesson]) -> None:
+    """Skips a lesson whose message was edited, forgotten or read by the same learner in the meantime."""
+    if not taught:
+        return
+    removal.expire(scope.store, write)
+    turns = [lesson.amendment.turn for lesson in taught if lesson.amendment]
+    current = still_there(write, [*(lesson.source for lesson in taught), *turns])
+    fresh = [
+        each for each in taught if each.source.key in current and not current[each.source.key].learned & each.learner
+    ]
+    teacher = Teacher(scope, write, [lesson.source.message.name for lesson in fresh])
+    for lesson in fresh:
+        if lesson.amendment and lesson.amendment.turn.key in current:
+            corrections.amend(teacher, lesson.source, lesson.amendment)
+        for finding in lesson.findings:
+            teacher.teach(lesson.source, finding)
+    mark(write, current, [(lesson.source, lesson.learner) for lesson in fresh])
+
+
+def still_there(write: Write, seen: Sequence[StoredMessage]) -> dict[str, StoredMessage]:
+    """By key, the present state of those messages that still say the same and may still teach."""
+    current = messages.by_keys(write, {stored.key for stored in seen})
+    pairs = ((stored, current.get(stored.key)) for stored in seen)
+    return {now.key: now for then, now in pairs if now and now.recallable and now.message == then.message}
+
+
+def mark(write: Write, current: dict[str, StoredMessage], done: Iterable[tuple[StoredMessage, Learner]]) -> None:
+    bits: dict[int, int] = {}
+    for stored, learner in done:
+        if now := current.get(stored.key):
+            bits[now.item] = bits.get(now.item, now.learned) | int(learner)
+    for value in set(bits.values()):
+        messages.change(write, [item for item, learned in bits.items() if learned == value], learned=value)
+
+
+def _is_users(stored: StoredMessage) -> bool:
+    return stored.message.role == "user"
+
+
+def _amendment(
+    reader: Reader, stored: StoredMessage, correction: dialogue.Correction, stated: Sequence[Finding]
+) -> Amendment | None:
+    before = reader.before(stored)
+    answers = list(takewhile(lambda each: not _is_users(each), before))
+    turn = before[len(answers)] if len(before) > len(answers) else None
+    if turn is None or turn.message.name != stored.message.name:
+        return None
+    wrong, right = corrections.amended(reader.text(turn), reader.time(turn), correction, stated)
+    replies = [each for each in answers if each.message.role == "assistant"]
+    return Amendment(turn, replies, wrong, right, misspoke=bool(correction.right) and not stated and not replies)
+
+
+def _checked_against_sources(scope: Scope, stored: StoredMessage, finding: Finding) -> Finding:
+    """ "I told you before" settles a doubt if the user did. If not, it cannot replace a value unasked."""
+    words = finding.value if isinstance(finding.value, str) else finding.text.partition(" ")[2] or finding.text
+    hits = recalling.recall(scope, words, k=10, kinds=["message"], since=None, until=None, as_of=None, where=None)
+    found = messages.by_keys(scope.sql, [messages.key_of(*hit.sources[0]) for hit in hits]).values()
+    wanted, negated = set(terms(dialogue.simplified(words))), dialogue.is_negated(finding.text)
+    confirmed = any(
+        wanted <= set(terms(assertion.text)) and assertion.negated == negated and not assertion.about_another
+        for earlier in found
+        if _is_users(earlier) and earlier.item < stored.item and earlier.weight == 1
+        for assertion in dialogue.assertions(earlier.message.text)
+    )
+    return replace(finding, announces_change=True) if confirmed else replace(finding, confidence=_UNCONFIRMED)

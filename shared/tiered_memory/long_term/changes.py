@@ -1,0 +1,73 @@
+"""Deciding whether a change applies at once or waits for the user's word."""
+
+from dataclasses import replace
+
+from tiered_memory.long_term import ledger
+from tiered_memory.long_term.sameness import has_value_of, says_the_same
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import memories
+from tiered_memory.storage.memories import Statement, StoredMemory
+from tiered_memory.storage.write import Write
+
+ESTABLISHING_SESSIONS = 3
+SURE_ENOUGH = 0.6
+
+
+def apply(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
+    """State a draft at once. This answers the changes of its key that were waiting."""
+    waiting = _waiting(write, draft)
+    for change in waiting:
+        if says_the_same(change, draft):
+            ledger.admit(store, write, change)
+    stored = ledger.state(store, write, draft)
+    for change in waiting:
+        if not says_the_same(change, draft) and stored.valid_from >= change.valid_from:
+            ledger.reject(store, write, change)
+    return stored
+
+
+def propose(store: Store, write: Write, draft: StoredMemory, *, announced: bool) -> StoredMemory | None:
+    """State what was learned from a message. None if it ends something that was not so."""
+    if draft.key is None:
+        return ledger.state(store, write, draft)
+    chain, when = memories.chain_of(draft.key), draft.statements[0]
+    values = ledger.timeline(memories.of_chains(write, [chain]))
+    held = next((each for each in reversed(values) if each.statements[0][:2] < when[:2]), None)
+    if draft.is_ending:
+        if held is None or held.is_ending or (draft.value is not None and not has_value_of(held, draft)):
+            return None
+        draft = replace(draft, value=None, pinned=False, derived_from=[held.id])
+    if held is None or held.status != "active" or says_the_same(held, draft) or held.statements[-1][:2] > when[:2]:
+        return ledger.state(store, write, draft)  # nothing that is true now changes
+    if not _needs_confirming(held, draft, announced=announced):
+        return apply(store, write, draft)
+    if same := next((each for each in _waiting(write, draft) if says_the_same(each, draft)), None):
+        return ledger.merge(store, write, same, draft)
+    return ledger.create(store, write, replace(draft, chain=chain, status="pending"))
+
+
+def accept(store: Store, write: Write, change: StoredMemory) -> StoredMemory:
+    """Make a pending change the current value, and reject its rivals."""
+    chain = memories.of_chains(write, [change.chain])
+    values = ledger.timeline(chain)
+    if values and values[-1].statements[-1][:2] > change.statements[0][:2]:
+        # The old value was stated again in between, so the change holds only from now.
+        now = max(write.now, values[-1].statements[-1].at)
+        restated = [Statement(now, write.next_item(), *each[2:]) for each in change.statements]
+        change = replace(change, statements=restated)
+    for rival in chain:
+        if rival.status == "pending" and rival.id != change.id:
+            ledger.reject(store, write, rival)
+    pinned = change.pinned or (bool(values) and values[-1].pinned and not change.is_ending)
+    expires_at = None if pinned else change.expires_at
+    return ledger.admit(store, write, replace(change, pinned=pinned, expires_at=expires_at))
+
+
+def _needs_confirming(held: StoredMemory, draft: StoredMemory, *, announced: bool) -> bool:
+    established = len({session for session, _ in held.sources}) >= ESTABLISHING_SESSIONS
+    return held.pinned or draft.confidence < SURE_ENOUGH or (established and not announced)
+
+
+def _waiting(write: Write, draft: StoredMemory) -> list[StoredMemory]:
+    chain = [] if draft.key is None else memories.of_chains(write, [memories.chain_of(draft.key)])
+    return [each for each in chain if each.status == "pending"]
