@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from datetime import timedelta
+import os
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta, tzinfo
 from typing import Any
 
 from tiered_memory.operations import forgetting, recalling, remembering
@@ -13,6 +14,7 @@ from tiered_memory.runtime.telemetry import span
 from tiered_memory.runtime.twins import twin
 from tiered_memory.session import Session
 from tiered_memory.storage import audit, sessions
+from tiered_memory.transfer.report import TransferReport
 from tiered_memory.types import AuditEntry, Hit, Id, Memory, Time
 
 __all__ = ["UserMemory"]
@@ -135,6 +137,51 @@ class UserMemory:
         with span("erase"):
             forgetting.erase(self._scope)
 
+    def export(self, path: str | os.PathLike[str]) -> TransferReport:
+        """Write everything of this user to one readable file, which `restore` takes on any store."""
+        from tiered_memory.transfer.snapshot.exporting import export
+
+        with span("export"):
+            return export(self._scope, path)
+
+    def restore(self, path: str | os.PathLike[str], *, replace: bool = False) -> TransferReport:
+        """Merge an export, skipping known and forgotten ids. `replace=True` rolls the user back to it, atomically."""
+        from tiered_memory.transfer.snapshot.restoring import restore
+
+        with span("restore"):
+            return restore(self._scope, path, replacing=checks.flag(replace, "replace"))
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        session: Id | None = None,
+        encoding: str | None = None,
+        date_order: str | None = None,
+        timezone: str | tzinfo | None = None,
+        roles: Mapping[str, str] | None = None,
+        progress: Callable[[int, int | None], object] | None = None,
+    ) -> TransferReport:
+        """Bring in a chat log, a note or a git repository, with its times. Repeating or resuming it is harmless.
+
+        `progress(done, total)` counts records; `total` is None while the file is being checked.
+        """
+        from tiered_memory.transfer.importing import import_file
+
+        with span("import"):
+            return import_file(
+                self._scope,
+                path,
+                format=format,
+                session=session,
+                encoding=encoding,
+                date_order=date_order,
+                timezone=timezone,
+                roles=roles,
+                progress=progress,
+            )
+
     def audit(self, *, limit: int | None = 100, after: int | None = None) -> list[AuditEntry]:
         """What changed, newest first. `after` is the last id of the page before."""
         before = None if after is None else checks.count(after, "after", most=2**62)
@@ -155,4 +202,7 @@ class UserMemory:
     areminders = twin(reminders)
     aforget = twin(forget)
     aerase = twin(erase)
+    aexport = twin(export)
+    arestore = twin(restore)
+    aimport_file = twin(import_file)
     aaudit = twin(audit)

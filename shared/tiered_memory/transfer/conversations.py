@@ -1,0 +1,112 @@
+"""Writing imported messages under ids that follow from the file, so that importing it again adds nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+from tiered_memory.operations import adding
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import messages
+from tiered_memory.storage.columns import digest, to_json
+from tiered_memory.storage.write import Write
+from tiered_memory.transfer.reading import Reading, Said
+from tiered_memory.transfer.spool import Spool
+from tiered_memory.types import Message
+
+
+@dataclass(slots=True)
+class _Thread:
+    """How far one conversation of the file has come."""
+
+    last_id: str = ""
+    at: datetime | None = None
+    span: tuple[datetime, datetime] | None = None
+
+    def id_of(self, conversation: str, message: Message, at: datetime | None) -> str:
+        """A message at a new time is known by that time, so overlapping logs agree on it.
+
+        Any other is known by all that led to it, so a second "yes" is not taken for the first.
+        """
+        is_new_time = at is not None and (self.span is None or not self.span[0] <= at <= self.span[1])
+        if at is not None:
+            self.span = (min(at, self.span[0]), max(at, self.span[1])) if self.span else (at, at)
+        said = to_json([message.role, message.content or None, message.name, message.tool_calls, message.tool_call_id])
+        self.last_id = digest(conversation, "" if is_new_time else self.last_id, str(at), said)
+        return self.last_id
+
+
+@dataclass(frozen=True)
+class _Entry:
+    session_id: str
+    message: Message
+    spare_id: str
+    """For a message whose own id is taken by another."""
+    is_timed: bool
+
+
+def load(
+    scope: Scope, spool: Spool[Said], reading: Reading, file_name: str, session_id: str | None
+) -> Iterator[tuple[int, int]]:
+    """For each transaction, the number of messages that it handled and the number that it wrote."""
+    ids, threads = _conversation_ids(reading, file_name), defaultdict[str, _Thread](_Thread)
+
+    def entry(said: Said) -> _Entry:
+        place, message, at = said.conversation, said.message, reading.times.settled(said.when)
+        name = place if isinstance(place, str) else ids[place]
+        own = None if isinstance(place, str) else reading.conversations[place]
+        thread = threads[name]
+        # The file's name is left out, so that a renamed copy is recognised in the same session.
+        derived = thread.id_of(name if own is None or own.id else name.removeprefix(ids[0]), message, at)
+        thread.at = at or thread.at or reading.times.settled(own.when if own else None)
+        spare = digest(message.id, str(at), to_json(_said(message))) if message.id else derived
+        return _Entry(session_id or name, replace(message, id=message.id or derived, at=thread.at), spare, bool(at))
+
+    for batch in spool.batches(backwards=_is_newest_first(spool, reading)):
+        yield len(batch), scope.write(partial(_write, scope, [entry(said) for said in batch]))
+
+
+def _conversation_ids(reading: Reading, file_name: str) -> list[str]:
+    """Those without an id are called after the file: chats, chats-2, chats-3."""
+    ids, unnamed, stem = [], 0, file_name[:400] or "import"
+    for conversation in reading.conversations:
+        unnamed += conversation.has_messages and not conversation.id
+        ids.append(conversation.id or (stem if unnamed < 2 else f"{stem}-{unnamed}"))
+    return ids
+
+
+def _is_newest_first(spool: Spool[Said], reading: Reading) -> bool:
+    """Whether time runs backwards in some conversation, and forwards in none."""
+    latest: dict[str | int, datetime] = {}
+    runs_backwards = False
+    for batch in spool.batches():
+        for said in batch:
+            at = reading.times.settled(said.when)
+            if at is None or at > latest.get(said.conversation, at):
+                return False
+            runs_backwards |= at < latest.get(said.conversation, at)
+            latest[said.conversation] = at
+    return runs_backwards
+
+
+def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:
+    keys = [messages.key_of(entry.session_id, str(entry.message.id)) for entry in entries]
+    holders = {key: stored.message for key, stored in messages.by_keys(write, keys).items()}
+    by_session: dict[str, dict[str | None, Message]] = defaultdict(dict)
+    for key, entry in zip(keys, entries, strict=True):
+        message = entry.message
+        holder = holders.setdefault(key, message)
+        if holder is message:
+            by_session[entry.session_id][message.id] = message
+        elif _said(holder) != _said(message) or (entry.is_timed and holder.at != message.at):
+            # `add` would take it for an edit, but files number their messages alike.
+            by_session[entry.session_id][entry.spare_id] = replace(message, id=entry.spare_id)
+    return sum(
+        len(adding.write_messages(scope, write, session_id, [(message, True) for message in new.values()]))
+        for session_id, new in by_session.items()
+    )
+
+
+def _said(message: Message) -> list[object]:
+    return [message.role, message.content or None, message.tool_calls, message.tool_call_id]

@@ -1,0 +1,67 @@
+"""What the readers of all formats share: the options, and the entries that they give."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tiered_memory.errors import InvalidInput
+from tiered_memory.transfer.source import fault
+from tiered_memory.transfer.times import Times, When
+from tiered_memory.types import Message
+
+LARGEST_RECORD = 32 * 2**20
+"""In characters: a JSON value that is read whole, or a row."""
+
+
+class Said(NamedTuple):
+    conversation: str | int
+    """Its id, or its place in `Reading.conversations` if the file may give the id later."""
+    message: Message
+    when: When
+
+
+class Passage(NamedTuple):
+    identity: str
+    text: str
+    when: When
+    metadata: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Conversation:
+    id: str | None = None
+    when: When = None
+    has_messages: bool = False
+
+
+@dataclass(kw_only=True)
+class Reading:
+    times: Times
+    roles: Mapping[str, str]
+    redact: Callable[[str], str] | None
+    clean: Callable[[str], str]
+    """Redacts, and masks secrets."""
+    conversations: list[Conversation] = field(default_factory=lambda: [Conversation()])
+    """The first holds the messages that stand in none."""
+    user: str | None = None
+
+    def new_conversation(self) -> int:
+        self.conversations.append(Conversation())
+        return len(self.conversations) - 1
+
+    def note_user(self, user: object) -> None:
+        self.user = self.user or str(user)
+        if self.user != str(user):
+            raise InvalidInput(
+                "its user_id differs from the one above, and one user must not get another's messages. "
+                "Split the file by user, or rename that field if they are one person."
+            )
+
+
+@contextmanager
+def at_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise fault(line, str(error)) from None

@@ -1,0 +1,1 @@
+"""The export file: everything of one user, to be restored anywhere."""

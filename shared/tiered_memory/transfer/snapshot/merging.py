@@ -1,0 +1,187 @@
+"""Writing the checked contents of an export into a user, who may have memories and may have forgotten some."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby, pairwise
+from typing import Any
+
+from tiered_memory.archive import writing
+from tiered_memory.long_term import ledger, removal
+from tiered_memory.operations import working_memory
+from tiered_memory.runtime import queues
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import memories, messages, sessions, tombstones
+from tiered_memory.storage.memories import Statement, StoredMemory
+from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.tombstones import Tombstone
+from tiered_memory.storage.write import Write
+from tiered_memory.text.tokens import estimate_tokens
+from tiered_memory.transfer.report import TransferReport
+from tiered_memory.transfer.snapshot.records import SavedSession
+from tiered_memory.transfer.spool import Spool
+
+
+@dataclass
+class Contents:
+    sessions: Spool[SavedSession]
+    items: Spool[StoredMessage | StoredMemory]
+    forgotten: Spool[Tombstone]
+    timezone: str | None = None
+    last_position: int = 0
+
+
+class Merge:
+    """The file's positions follow all that the user has, so an item at or below `_base` was there before."""
+
+    def __init__(self, store: Store, write: Write, contents: Contents) -> None:
+        self._store, self._write, self._contents = store, write, contents
+        self._base = write.state.next_item - 1
+        self._written = Counter[str]()
+        self._turns, self._tokens = Counter[str](), Counter[str]()
+        self._digested_to = {each.id: each.digested_to for batch in contents.sessions.batches() for each in batch}
+        self._thinned: set[str] = set()
+        """Sessions of which a message was skipped: the file's summaries may quote what is forgotten here."""
+        self._refused: set[str] = set()
+        """The file's memories that are forgotten here, or stand only on what is."""
+        self._same_as: dict[str, str] = {}
+        self._joined_chains: set[str] = set()
+
+    def run(self) -> TransferReport:
+        self._write.state.next_item += self._contents.last_position
+        for batch in self._contents.items.batches():
+            for kind, group in groupby(batch, type):
+                same: list[Any] = list(group)
+                self._add_messages(same) if kind is StoredMessage else self._add_memories(same)
+        for saved in self._contents.sessions.batches():
+            self._add_sessions(saved)
+        for stones in self._contents.forgotten.batches():
+            self._add_tombstones(stones)
+        for chain in sorted(self._joined_chains):
+            self._interleave(chain)
+        removal.expire(self._store, self._write)
+        skipped = self._contents.items.count - self._written.total()
+        return TransferReport(format="export", skipped=skipped, **self._written)
+
+    def _add_messages(self, batch: list[StoredMessage]) -> None:
+        write, keys = self._write, [stored.key for stored in batch]
+        taken = {row.key for row in messages.outline_of(write, keys)} | tombstones.known(write, keys)
+        new = []
+        for key, stored in zip(keys, batch, strict=True):
+            if key in taken:
+                self._thinned.add(stored.session_id)
+                continue
+            taken.add(key)
+            new.append(replace(stored, item=self._base + stored.item))
+            self._count_if_open(stored)
+        messages.insert(write, new)
+        writing.add_messages(self._store, write, new)
+        self._written["messages"] += len(new)
+        teaching = [stored.item for stored in new if stored.recallable and stored.message.role == "user"]
+        if teaching and self._store.policy.learn:
+            for queue in queues.learning(self._store):
+                write.enqueue(queue, teaching[0])
+
+    def _count_if_open(self, stored: StoredMessage) -> None:
+        role, session = stored.message.role, stored.session_id
+        is_open = not stored.cleared and stored.item > self._digested_to[session]
+        self._turns[session] += is_open and role == "user"  # even a zero marks the session as added to
+        self._tokens[session] += estimate_tokens(stored.message.text) if is_open and role != "tool" else 0
+
+    def _add_memories(self, batch: list[StoredMemory]) -> None:
+        write, ids = self._write, [memory.id for memory in batch]
+        self._refused |= tombstones.known(write, [*ids, *(id for memory in batch for id in memory.derived_from)])
+        known, new = {memory.id for memory in memories.by_ids(write, ids)}, []
+        for memory in batch:
+            if memory.id not in known and (kept := self._as_it_fits(memory)):
+                known.add(memory.id)
+                memories.insert(write, kept)
+                new.append(kept)
+        writing.add_memories(self._store, write, new)
+        self._written["memories"] += len(new)
+
+    def _as_it_fits(self, memory: StoredMemory) -> StoredMemory | None:
+        statements = self._unforgotten(memory.statements)
+        if not statements or self._refused & {memory.id, *memory.derived_from} or self._is_stale_episode(memory):
+            self._refused.add(memory.id)
+            return None
+        bases = [self._same_as.get(id, id) for id in memory.derived_from]
+        kept = replace(memory, item=self._base + memory.item, statements=statements, derived_from=bases)
+        if twin := self._twin_of(kept):
+            self._same_as[kept.id] = twin.id
+            return None
+        others = memories.of_chains(self._write, [kept.chain])
+        rivalled = kept.status == "active" and any(each.status == "active" for each in others)
+        if rivalled or any(each.item <= self._base for each in others):
+            self._joined_chains.add(kept.chain)
+            return replace(kept, status="superseded") if kept.status == "active" else kept
+        return kept
+
+    def _unforgotten(self, statements: list[Statement]) -> list[Statement]:
+        keys = [messages.key_of(*source) for source in memories.sources_in(statements)] if self._base else []
+        known = messages.by_keys(self._write, keys).items()
+        gone = {key for key, stored in known if stored.item <= self._base and not stored.recallable}
+        gone |= tombstones.known(self._write, keys)
+        kept = [each for each in statements if not (each.source and messages.key_of(*each.source) in gone)]
+        return [each._replace(order=self._base + each.order) for each in kept]
+
+    def _is_stale_episode(self, memory: StoredMemory) -> bool:
+        """An episode goes when its session's messages do, but only if the session's own record names it."""
+        session = memory.metadata.get("session_id") if memory.kind == "summary" else None
+        if not isinstance(session, str):
+            return False
+        return session in self._thinned or sessions.read(self._write, sessions.key_of(session)) is not None
+
+    def _twin_of(self, memory: StoredMemory) -> StoredMemory | None:
+        """Two stores that read the same messages learned the same under different ids."""
+        stated = {(each.at, each.source) for each in memory.statements}
+        for other in memories.alike(self._write, memory.fingerprint) if self._base else []:
+            same = other.key == memory.key and stated <= {(each.at, each.source) for each in other.statements}
+            if same and other.item <= self._base:
+                return other
+        return None
+
+    def _add_sessions(self, batch: list[SavedSession]) -> None:
+        write = self._write
+        known = {row.session_id: row for row in sessions.read_many(write, (sessions.key_of(each.id) for each in batch))}
+        for saved in batch:
+            untouched = saved.id not in known and saved.id not in self._thinned
+            if untouched or saved.id in self._turns:
+                key = sessions.key_of(saved.id)
+                row = sessions.touch(write, saved.id, turns=self._turns[saved.id], tokens=self._tokens[saved.id])
+                if saved.id not in known:
+                    sessions.change(write, key, goal=saved.goal, **(self._working_memory(saved) if untouched else {}))
+                if untouched or not saved.digest:
+                    working_memory.queue_if_due(self._store, write, key, sessions.read(write, key) or row)
+                else:
+                    sessions.change(write, key, digest_due=True)
+                    write.enqueue(queues.digesting(self._store), 0)
+
+    def _working_memory(self, saved: SavedSession) -> dict[str, Any]:
+        return {
+            "written_at": saved.written_at,
+            "digest": saved.digest and asdict(saved.digest),
+            "digested_to": self._base + saved.digested_to if saved.digest else 0,
+            "episode_id": saved.episode_id,
+            "episode_due": saved.episode_due,
+        }
+
+    def _add_tombstones(self, batch: list[Tombstone]) -> None:
+        """A merge destroys nothing, so what lives here stays although the file has forgotten it."""
+        write, stones = self._write, {stone.key: stone for stone in batch}
+        alive = {row.key for row in messages.outline_of(write, stones)}
+        taken = alive | {memory.id for memory in memories.by_ids(write, stones)} | tombstones.known(write, stones)
+        new = (stone for key, stone in stones.items() if key not in taken)
+        tombstones.add(write, (stone._replace(item=stone.item and self._base + stone.item) for stone in new))
+
+    def _interleave(self, chain: str) -> None:
+        """Join two histories of one key. A value that was stated again after another began comes back after it."""
+        store, write = self._store, self._write
+        while True:
+            for value, following in pairwise(ledger.timeline(memories.of_chains(write, [chain]))):
+                if later := [each for each in value.statements if each[:2] > following.statements[0][:2]]:
+                    ledger.save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
+                    ledger.create(store, write, replace(value, statements=later, status="superseded"))
+                    break
+            else:
+                ledger.rechain(store, write, chain)
+                return
