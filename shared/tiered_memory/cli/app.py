@@ -1,12 +1,18 @@
 """The commands, the options before them, and how a failure becomes an exit code."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from importlib.metadata import version as installed_version
+from itertools import dropwhile
 from typing import Annotated, Any
 
 import typer
 
-from tiered_memory.cli import operating, terminal
+from tiered_memory.cli import destroying, operating, reading, terminal, transfer
+from tiered_memory.cli.chat import chat
+from tiered_memory.cli.demo import demo
+from tiered_memory.cli.doctor import doctor
+from tiered_memory.cli.mcp import mcp
 from tiered_memory.cli.store import Options
 from tiered_memory.errors import InvalidInput, TieredMemoryError
 
@@ -62,14 +68,41 @@ def _options(
     context.obj = Options(flags, tenant)
 
 
-app.command()(operating.worker)
-app.command()(operating.migrate)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo,
+    "chat": chat,
+    "recall": reading.recall,
+    "facts": reading.facts,
+    "import": transfer.import_files,
+    "export": transfer.export,
+    "restore": transfer.restore,
+    "forget": destroying.forget,
+    "erase": destroying.erase,
+    "worker": operating.worker,
+    "migrate": operating.migrate,
+    "doctor": doctor,
+    "mcp": mcp,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    terminal.prepare()
-    try:
-        app(args=arguments, prog_name=PROGRAM)
-    except TieredMemoryError as error:
-        terminal.note(f"Error: {error}", "red")
-        raise SystemExit(BAD_INPUT if isinstance(error, InvalidInput) else FAILED) from None
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    with terminal.prepared():
+        try:
+            app(args=arguments, prog_name=PROGRAM)
+        except TieredMemoryError as error:
+            terminal.note(f"Error: {error}", "red")
+            raise SystemExit(BAD_INPUT if isinstance(error, InvalidInput) else FAILED) from None
+        except SystemExit as ending:
+            if ending.code == BAD_INPUT:
+                _point_out_misplaced_option(arguments)
+            raise
+
+
+def _point_out_misplaced_option(arguments: list[str]) -> None:
+    leading = {flag for option in typer.main.get_command(app).params for flag in option.opts}
+    command, *rest = list(dropwhile(lambda word: word not in _COMMANDS, arguments)) or [""]
+    if flag := next((name for word in rest if (name := word.partition("=")[0]) in leading), None):
+        terminal.note(f"Put {flag} before the command: {PROGRAM} {flag} ... {command} ...")

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from tiered_memory.cli import terminal
-from tiered_memory.cli.store import open_memory
+from tiered_memory.cli.store import chosen_settings, open_memory
+from tiered_memory.memory import TieredMemory
 from tiered_memory.storage import schema
 from tiered_memory.storage.distribute import distribute as distribute_tables
 
@@ -35,8 +36,10 @@ def migrate(
     ] = False,
 ) -> None:
     """Create the schema, or upgrade it to this release's. It is harmless to repeat."""
-    unneeded = dict.fromkeys(("embedder", "llm", "reranker", "redis_url"))
-    with open_memory(context, create=True, worker=False, migrate=True, **unneeded) as memory:
+    url = chosen_settings(context)["url"]
+    with TieredMemory(
+        url, embedder=None, llm=None, reranker=None, redis_url=None, worker=False, migrate=True
+    ) as memory:
         database = memory._store.database
         terminal.say(f"{database.description} has schema {schema.VERSION}, the current one.")
         if distribute:

@@ -6,19 +6,25 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 
+import typer
 from rich import box
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 from rich.text import Text
+
+from tiered_memory.errors import InvalidInput
 
 # Controls but tab and line feed; bidi marks, overrides and isolates; line separators; lone surrogates.
 _UNSAFE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",
 )
 _CELL_CHARACTERS = 400
+_LABEL_WIDTH = 22
 
 
 def visible(text: str) -> str:
@@ -49,10 +55,55 @@ def note(text: str, style: str = "") -> None:
     console(stderr=True).print(plain(text, style), soft_wrap=True)
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]], *, whole: Sequence[str] = ()) -> Table:
-    """The columns named in `whole` are never wrapped, so that an id can be copied."""
-    heads = (Column(name, no_wrap=name in whole, overflow="fold") for name in columns)
-    result = Table(*heads, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def stream(pieces: Iterable[str]) -> str:
+    """Print each piece as it comes, and give the whole text as it came."""
+    whole = []
+    try:
+        for piece in pieces:
+            whole.append(piece)
+            print(visible(piece.replace("\r", "")), end="", flush=True)
+    finally:
+        if whole:
+            print(flush=True)
+    return "".join(whole)
+
+
+def working(task: str) -> AbstractContextManager[object]:
+    """A spinner, where a person watches."""
+    errors = console(stderr=True)
+    return errors.status(task) if errors.is_terminal else nullcontext()
+
+
+@contextmanager
+def progress(task: str) -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar, where a person watches. Move it with the task's name, the steps done, and their total if known."""
+    errors = console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        row = bar.add_task(visible(task), total=None)
+        yield lambda task, done, total: bar.update(row, description=visible(task), completed=done, total=total)
+
+
+def confirm(question: str) -> None:
+    """Go on only if the person says yes."""
+    if not sys.stdin.isatty():
+        raise InvalidInput("This destroys data, and there is no terminal to ask on, so nothing was done. Add --yes.")
+    if not typer.confirm(f"{visible(question)} This cannot be undone.", err=True):
+        note("Nothing was changed.")
+        raise typer.Exit(1)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
+    """Narrow labels, then one column that takes the remaining width."""
+    labels = (Column(name, max_width=_LABEL_WIDTH, overflow="fold") for name in columns[:-1])
+    result = Table(
+        *labels,
+        Column(columns[-1], overflow="fold"),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
     for row in rows:
         result.add_row(*(Text(one_line(cell)) if isinstance(cell, str) else cell for cell in row))
     return result
@@ -83,15 +134,18 @@ def _as_json(value: object) -> object:
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage(), "yellow")
+        note(self.format(record), "yellow")
 
 
-_NOTES = _Notes(logging.WARNING)
-
-
-def prepare() -> None:
-    """Show the library's warnings, and survive text that the terminal's encoding lacks."""
-    logging.getLogger("tiered_memory").addHandler(_NOTES)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+@contextmanager
+def prepared() -> Iterator[None]:
+    """Show logged warnings, and survive text that the terminal's encoding lacks."""
+    for file, errors in ((sys.stdin, "replace"), (sys.stdout, "backslashreplace"), (sys.stderr, "backslashreplace")):
+        if isinstance(file, io.TextIOWrapper):
+            file.reconfigure(errors=errors)
+    notes = _Notes(logging.WARNING)
+    logging.root.addHandler(notes)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(notes)

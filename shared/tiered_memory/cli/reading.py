@@ -1,0 +1,59 @@
+"""`recall` and `facts`."""
+
+from typing import Annotated
+
+import typer
+
+from tiered_memory.cli import terminal, views
+from tiered_memory.cli.store import MODELS, JsonOption, UserOption, is_known, open_user
+from tiered_memory.runtime import checks
+from tiered_memory.user import UserMemory
+
+AsOfOption = Annotated[str | None, typer.Option("--as-of", metavar="TIME", help="What was true at this time.")]
+
+
+def recall(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="A question, or some words.")],
+    user: UserOption,
+    k: Annotated[int, typer.Option("-k", "--limit", metavar="N", min=1, help="The most hits.")] = 5,
+    kind: Annotated[
+        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind, such as message. Repeatable.")
+    ] = None,
+    since: Annotated[str | None, typer.Option("--since", metavar="TIME", help="From this time on.")] = None,
+    until: Annotated[str | None, typer.Option("--until", metavar="TIME", help="Before this time.")] = None,
+    as_of: AsOfOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Search a user's messages and memories, best first."""
+    with open_user(context, user) as person:
+        hits = person.recall(
+            query,
+            k=k,
+            kinds=kind or None,
+            since=checks.optional_moment(since, "--since"),
+            until=checks.optional_moment(until, "--until"),
+            as_of=checks.optional_moment(as_of, "--as-of"),
+        )
+        if not hits:
+            _explain_nothing(person, "Nothing relevant was found.")
+    if as_json:
+        terminal.print_json(hits)
+    elif hits:
+        terminal.console().print(views.hits(hits))
+
+
+def facts(context: typer.Context, user: UserOption, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
+    """Show a user's profile: each key with its value."""
+    with open_user(context, user, without=MODELS) as person:
+        profile = dict(sorted(person.facts(as_of=checks.optional_moment(as_of, "--as-of")).items()))
+        if not profile:
+            _explain_nothing(person, "No facts are known.")
+    if as_json:
+        terminal.print_json(profile)
+    elif profile:
+        terminal.console().print(views.facts(profile))
+
+
+def _explain_nothing(user: UserMemory, usual_reason: str) -> None:
+    terminal.note(usual_reason if is_known(user) else "Nothing is stored for this user. Check --user and --tenant.")
