@@ -154,6 +154,7 @@ def test_a_wrong_size_in_the_first_answer_does_not_stick(store_args, open_memory
     memory.flush()
 
     moody.recover()
+    assert memory.user("ana").recall("ax3")
 
     assert_intact(memory, store_args["url"], notes("a", 4))
     assert query(store_args["url"], "SELECT count(*) FROM tm_vectors WHERE dimension = 384") == [(4,)]

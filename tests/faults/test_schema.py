@@ -1,15 +1,14 @@
 """Migrations, and stores of another release."""
 
-from contextlib import closing
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine
 
 from tests.faults.intact import count, query
 from tiered_memory import StorageUnavailable
 from tiered_memory.storage import schema, tables
-from tiered_memory.storage.database import Database
+from tiered_memory.storage.connect import parse_url
 
 
 @pytest.fixture
@@ -19,12 +18,11 @@ def unmigrated(store_args, request):
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses(store_args, memory):
-    def differences(connection):
-        options = {"version_table": schema.VERSION_TABLE, "compare_type": True, "compare_server_default": True}
-        return compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata)
+    engine = create_engine(parse_url(store_args["url"]), poolclass=NullPool)
+    options = {"version_table": schema.VERSION_TABLE, "compare_type": True, "compare_server_default": True}
 
-    with closing(Database(store_args["url"])) as database:
-        assert database.read(differences) == []
+    with engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata) == []
 
 
 def test_each_per_user_table_can_be_distributed_by_its_owner():

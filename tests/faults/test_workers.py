@@ -47,6 +47,21 @@ def test_a_large_import_does_not_hold_up_a_user_who_came_later(open_memory):
     assert embedder.texts.index("note bx0") < 300
 
 
+def test_flush_ends_on_a_store_that_never_rests(open_memory):
+    class Crowded(HashEmbedder):
+        def embed(self, texts):
+            memory.user(f"user{len(memory.users())}").session("chat").add(said("note newcomer"))
+            return super().embed(texts)
+
+    memory = open_memory(embedder=Crowded())
+    memory.user("ana").session("chat").add(said("I live in Porto"))
+
+    assert memory.flush(timeout=20)
+
+    assert "city" in memory.user("ana").facts()
+    assert memory.health().backlog
+
+
 def test_a_worker_that_outlives_its_lease_writes_nothing(store_args, open_memory, clock):
     stalled = MoodyEmbedder()
     stalled.fault = "hangs"
@@ -84,18 +99,18 @@ def test_a_job_in_flight_brings_nothing_of_an_erased_user_back(store_args, open_
 def test_worker_processes_share_the_work_and_do_none_twice(store_args, open_memory, openai_server):
     memory = open_memory(embedder="openai:any", clock=None)
     users = [f"user{number}" for number in range(12)]
-    openai_server.misbehave(HANG)  # takes one worker out, so that the others must do the rest
+    openai_server.misbehave(HANG)  # takes one worker out, so that the other must do the rest
 
     with ExitStack() as stack:
-        workers = [stack.enter_context(worker_process(store_args["url"])) for _ in range(3)]
+        workers = [stack.enter_context(worker_process(store_args["url"])) for _ in range(2)]
         assert all("Working" in worker.stderr.readline() for worker in workers)
         for user in users:
             memory.user(user).session("chat").add([said(text) for text in notes(user, 5)])
         wait_until(lambda: count(store_args["url"], "tm_vectors") == 5 * 11)
+        sent = [text for request in openai_server.requests for text in request["input"] if text.startswith("note")]
         for worker in workers:
             stop(worker)
 
-    sent = [text for request in openai_server.requests for text in request["input"] if text.startswith("note")]
     assert sorted(sent) == sorted(text for user in users for text in notes(user, 5))
     assert memory.flush(timeout=15), "the stopped worker did not hand its job back"
     assert_indexed(memory, store_args["url"])

@@ -111,11 +111,14 @@ def retry_parked(store: Store, wanted: Collection[Queue]) -> None:
             scope.write_if_known(work)
 
 
-def flush(store: Store, timeout: float | None) -> bool:
-    """Failed jobs are tried at once, a few times. A step that outlasts the timeout finishes in the background."""
+def flush(store: Store, timeout: float | None, *, owner: str | None = None) -> bool:
+    """Finish the work of one user, or of all who have any now. Failed jobs are tried at once, a few times.
+
+    A step that outlasts the timeout finishes in the background.
+    """
     with closing(Runner("flush")) as runner:
         try:
-            return _Flush(store, runner, timeout).run()
+            return _Flush(store, runner, timeout).run(owner)
         except Overdue:
             return False
 
@@ -128,14 +131,20 @@ class _Flush:
         self._failures: Counter[tuple[str, str, str]] = Counter()
         self._first_seen: dict[int, float] = {}
 
-    def run(self) -> bool:
-        store = self._store
+    def run(self, owner: str | None) -> bool:
+        store, workable = self._store, queues.workable(self._store)
+        owners: set[str] | None = None
         while True:
-            waiting, now = jobs.waiting(store.database, queues.workable(store)), store.now()
+            now = store.now()
+            found = jobs.unfinished(store.database, workable, now, owner=owner)
+            # A user who has been seen without work is done with, or on a busy store this would never end.
+            waiting = [job for job in found if owners is None or job.owner in owners]
+            owners = {job.owner for job in waiting}
             hopeful = [job for job in waiting if self._failures[job.owner, job.kind, job.model] < _FLUSH_ATTEMPTS]
-            if not hopeful and (waiting or not jobs.any_leased(store.database, now)):
+            if not hopeful:
                 return not waiting
-            outcomes = [self._step(job) for job in hopeful if self._is_free(job, now)]
+            ours = (job for job in hopeful if Queue(job.kind, job.model) in workable)
+            outcomes = [self._step(job) for job in ours if self._is_free(job, now)]
             if all(outcome is None for outcome in outcomes):
                 time.sleep(min(0.02, self._time_left() or 1))
 

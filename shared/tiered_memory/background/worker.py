@@ -114,7 +114,7 @@ class Worker(ForkAware):
 def _run_jobs(lane: list[Queue], abandoned: threading.Event, store: Store, stopping: threading.Event) -> bool:
     """One step for each user who waits, longest wait first."""
     progressed = False
-    for seen in jobs.waiting(store.database, lane, due_by=store.now()):
+    for seen in jobs.due(store.database, lane, store.now()):
         if stopping.is_set():
             break
         progressed |= running.run_step(store, seen, abandoned=abandoned) is not False

@@ -100,17 +100,19 @@ def _in(queues: Collection[Queue]) -> Row:
     return or_(false(), *(and_(jobs.c.kind == kind, jobs.c.model == model) for kind, model in queues))
 
 
-def waiting(database: Database, queues: Collection[Queue], *, due_by: int | None = None) -> Sequence[Row]:
-    """The jobs that have waited longest, which takes the users in turn. With a time, only those free to claim."""
-    query = select(jobs).where(~jobs.c.parked, _in(queues)).order_by(jobs.c.waiting_since)
-    if due_by is not None:
-        query = query.where(jobs.c.run_after <= due_by, jobs.c.leased_until <= due_by).limit(_CANDIDATES)
+def due(database: Database, queues: Collection[Queue], now: int) -> Sequence[Row]:
+    """Some jobs that are free to claim. Those that have waited longest come first, which takes the users in turn."""
+    free = and_(~jobs.c.parked, _in(queues), jobs.c.run_after <= now, jobs.c.leased_until <= now)
+    query = select(jobs).where(free).order_by(jobs.c.waiting_since).limit(_CANDIDATES)
     return database.read(lambda connection: connection.execute(query).all())
 
 
-def any_leased(database: Database, now: int) -> bool:
-    query = select(jobs.c.owner).where(jobs.c.leased_until > now).limit(1)
-    return database.read(lambda connection: connection.execute(query).first() is not None)
+def unfinished(database: Database, queues: Collection[Queue], now: int, *, owner: str | None) -> Sequence[Row]:
+    """All jobs in these queues, and those in others that a worker has in hand; of one user, or of all."""
+    query = select(jobs).where(~jobs.c.parked, or_(_in(queues), jobs.c.leased_until > now))
+    if owner is not None:
+        query = query.where(jobs.c.owner == owner)
+    return database.read(lambda connection: connection.execute(query.order_by(jobs.c.waiting_since)).all())
 
 
 def any_waiting_for(sql: Sql, queues: Collection[Queue]) -> bool:
