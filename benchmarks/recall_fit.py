@@ -93,19 +93,20 @@ def fit(examples: list[Example], *, with_vectors: bool) -> np.ndarray:
     prior = np.array([PRIOR[name][0 if with_vectors else 1] for name in FITTED])
     examples = [each for each in examples if each.with_vectors == with_vectors]
     sizes = Counter(each.set_name for each in examples)
-    leads, shares = [], []
+    leads, fixed, shares = [], [], []
     for each in examples:
         order = np.argsort(-each.scores(prior), kind="stable")
         rivals = order[~np.isin(each.turn_ids[order], each.evidence)][:RIVALS]
         for turn in each.evidence:
             if len(rivals) == RIVALS and len(own := order[each.turn_ids[order] == turn]):
                 leads.append(each.signals[rivals] - each.signals[own[0]])
+                fixed.append(each.chosen[rivals] - each.chosen[own[0]] - MARGIN)
                 shares.append(sizes[each.set_name] ** -0.5 / len(each.evidence))
     if not leads:
         return prior
-    lead, share, weights = np.array(leads), np.array(shares) / sum(shares), prior.copy()
+    lead, offset, share, weights = np.array(leads), np.array(fixed), np.array(shares) / sum(shares), prior.copy()
     for _ in range(STEPS):
-        odds = np.exp(lead @ weights - MARGIN)
+        odds = np.exp(lead @ weights + offset)
         blame = odds / (1 + odds.sum(axis=1, keepdims=True)) * share[:, None]
         weights = np.maximum(weights - STEP_SIZE * (np.tensordot(blame, lead, 2) + PULL * (weights - prior)), 0)
     return weights

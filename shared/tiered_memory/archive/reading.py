@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tiered_memory.archive.heads import MESSAGE, STATUSES, label_hash, tags
+from tiered_memory.archive.heads import MESSAGE, NEVER, STATUSES, label_hash, tags
 from tiered_memory.archive.index import UserIndex
 from tiered_memory.errors import ModelError
 from tiered_memory.runtime.scope import Scope
@@ -33,13 +33,12 @@ class Filters:
 
     def allowed(self, index: UserIndex) -> NDArray[np.bool_]:
         """Kinds and metadata are compared by hash here, and exactly by `admits`."""
-        heads, status = index.heads, index.heads["status"]
-        mask: NDArray[np.bool_] = heads["expires_at"] > self.now
+        heads = index.heads
         if self.as_of is None:
-            mask &= (status == STATUSES["active"]) | (status == STATUSES["archived"]) & (heads["valid_to"] > self.now)
+            mask = _current(index, self.now)
         else:
-            mask &= (status != STATUSES["pending"]) & (status != STATUSES["rejected"])
-            mask &= (heads["at"] <= self.as_of) & (heads["valid_to"] > self.as_of)
+            mask = (heads["status"] != STATUSES["pending"]) & (heads["status"] != STATUSES["rejected"])
+            mask &= (heads["expires_at"] > self.now) & (heads["at"] <= self.as_of) & (heads["valid_to"] > self.as_of)
         if self.since is not None:
             mask &= heads["at"] >= self.since
         if self.until is not None:
@@ -56,6 +55,17 @@ class Filters:
         missing = object()
         same = all(chunk.metadata.get(key, missing) == value for key, value in self.where.items())
         return same and (self.kinds is None or chunk.kind in self.kinds)
+
+
+def _current(index: UserIndex, now: int) -> NDArray[np.bool_]:
+    if "ends" not in index.memo:
+        heads, status = index.heads, index.heads["status"]
+        ends = np.where(status == STATUSES["active"], heads["expires_at"], -NEVER)
+        faded = np.flatnonzero(status == STATUSES["archived"])
+        ends[faded] = np.minimum(heads["expires_at"][faded], heads["valid_to"][faded])
+        index.memo["ends"] = ends
+    current: NDArray[np.bool_] = index.memo["ends"] > now
+    return current
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,12 +10,13 @@ _IN_LOWER_CASE = {
     HAS_QUESTION: r"[?？]|[吗呢]$",
     ENDS_IN_QUESTION: r"[?？吗]$",
     ABOUT_SELF: r"\b(?:i|my|me|we|our)\b|我",
-    TASTE: r"\bi(?:'m|'ve|'d)?(?: \w{1,20}){0,3} (?:prefer\w*|like|love|hate|dislike|avoid|enjoy|refuse|allerg\w+|averse|"
-    r"aversion|intoleran\w+|vegan|vegetarian|never|only|always|can't|cannot|don't|not|won't|need)\b|\bmy fav"
+    TASTE: r"\bi(?:'m|'ve|'d)?(?: \w{1,20}){0,3} (?:prefer\w*|like|love|hate|dislike|avoid|enjoy|refuse|allerg\w+|"
+    r"averse|aversion|intoleran\w+|vegan|vegetarian|never|only|always|can't|cannot|don't|not|won't|need)\b|\bmy fav"
     r"|喜欢|讨厌|过敏|爱好|偏好|不吃|不能|吃素",
     TIME: r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:week|weekend|month|year)s?|last night|"
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|in may|may \d+|june|july|august|"
-    r"september|october|november|december|(?:19|20)\d\d)\b|[昨今明前后][天晚年]|[上下这本]个?[周月]|星期|去年|[\d一二三四五六七八九十][月日号年]",
+    r"september|october|november|december|(?:19|20)\d\d)\b"
+    r"|[昨今明前后][天晚年]|[上下这本]个?[周月]|星期|去年|[\d一二三四五六七八九十][月日号年]",
     NUMBER: r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice|dozen|hundred|thousand)\b|[两二三四五六七八九十百千万]",
 }
 _NAME = r'[a-z] [A-Z][a-z]|["“《]'

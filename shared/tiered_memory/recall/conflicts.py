@@ -1,11 +1,11 @@
 """Of two statements that conflict, the newer comes first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from tiered_memory.archive import traits
-from tiered_memory.archive.heads import ROLES, STATUSES
+from tiered_memory.archive.heads import MESSAGE, ROLES, STATUSES
 from tiered_memory.archive.reading import Chunk, Filters
 from tiered_memory.recall.cues import Cue
 from tiered_memory.recall.layout import Rows
@@ -23,7 +23,8 @@ _JUST_ABOVE = 1e-4
 def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) -> Rows:
     """Memories that no longer hold and may stem from these messages: those that share the most words with them."""
     index, status = found.index, found.index.heads["status"]
-    rows = np.flatnonzero((status == STATUSES["superseded"]) | (status == STATUSES["rejected"]))
+    rows: Rows = found.layout.memories
+    rows = rows[(status[rows] == STATUSES["superseded"]) | (status[rows] == STATUSES["rejected"])]
     when = filters.now if filters.as_of is None else filters.as_of
     rows = rows[(index.heads["valid_to"][rows] <= when) | (status[rows] == STATUSES["rejected"])]
     if len(rows) <= _MOST_ENDED or not ranked:
@@ -33,10 +34,10 @@ def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) ->
     return rows[np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED]]
 
 
-def mark_outdated(ranked: Sequence[Ranked], ended: Mapping[int, Chunk]) -> None:
-    sources: set[Source] = {source for chunk in ended.values() for source in chunk.sources}
+def mark_outdated(ranked: Sequence[Ranked], ended: Iterable[Chunk]) -> None:
+    sources: set[Source] = {source for chunk in ended for source in chunk.sources}
     for each in ranked:
-        each.outdated = each.chunk.kind == "message" and each.chunk.sources[0] in sources
+        each.outdated = each.chunk.kind == MESSAGE and each.chunk.sources[0] in sources
 
 
 def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[Ranked]:
@@ -44,7 +45,7 @@ def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[R
     if query.periods:
         return ranked
     head = ranked[:COMPARED]
-    words = {each.row: set(found.index.terms_of(each.row).tolist()) for each in head}
+    words = {each.row: found.words(each.row) for each in head}
     asked = set(query.terms)
     for place in range(1, len(head)):
         newer = head[place]

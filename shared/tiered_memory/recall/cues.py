@@ -20,9 +20,13 @@ class Cue(Flag):
 
 _SAID = r"said|told|gave|wrote|showed|suggested|recommended|mentioned|explained|proposed|advised|provided|listed"
 _PATTERNS = {
-    Cue.PERSONAL: r"\b(?:i|me|my|mine|myself|we|us|our|remember|remind|earlier|last time|again)\b|[我咱俺]|记得|上次|之前|曾经",
+    Cue.PERSONAL: r"\b(?:i|me|my|mine|myself|we|us|our|remember|remind|earlier|last time|again)\b"
+    r"|[我咱俺]|记得|上次|之前|曾经|最近|那天|后来|[这那][个些位几]|[他她]"
+    r"|[爸妈哥姐弟妹叔姑舅姨侄]|[父母]亲|爷爷|奶奶|外[公婆]|儿子|女儿|孩子|老[公婆板家]|丈夫|妻子|同[事学]|上司|下属|领导|邻居|朋友",
     Cue.ADVICE: r"\b(?:recommend\w*|suggest\w*|should (?:i|we)|ideas?|tips|advice|options|"
-    r"(?:best|good|great) (?:ways?|places?)|what are (?:some|the best)|plan|order|book|pick|choose)\b|推荐|建议|[吃喝买玩]点?什么",
+    r"(?:best|good|great) (?:ways?|places?|option|choice|fit)|what are (?:some|the best)|"
+    r"what(?:'s| is) a good|^(?:please )?(?:plan|order|book|pick|choose|find))\b"
+    r"|推荐|建议|[吃喝买玩]点?什么",
     Cue.ASSISTANT: rf"\b(?:did you|you(?:'ve| have| had)? (?:{_SAID})|your (?:advice|answer|suggestion|recommendation))"
     r"|你(?:曾经?|之前|以前|上次|当时)(?:[给向跟和对]我|告诉|推荐|建议|说|提)|你(?:给我)?(?:推荐|建议|说|提到?)(?:过|的)",
     Cue.WHEN: r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|什么时候|哪一?[天年]|几月|多久",
@@ -30,14 +34,14 @@ _PATTERNS = {
 }
 # "Tell me the capital of Peru" says nothing of the one who asks.
 _POLITE_FRAME = (
-    r"\b(?:(?:tell|give|show|teach|write|help) (?:me|us)|to me|i (?:wonder|want to know|was wondering)|how (?:do|can) i)\b"
+    r"\b(?:(?:tell|give|show|teach|write|help) (?:me|us)|to me|i (?:wonder|want to know)|how do i)\b"
     r"|告诉我|[帮给教替]我|我想(?:知道|问)|我国"
 )
 _SMALL_TALK = """
     ah aha alright amazing and appreciate appreciated awesome bye cheers cool day doing evening excellent fine for good
     goodbye got great haha hahaha have hello help hey hi hmm it k later lol lot makes many morning much nice night no
     nope noted np oh ok okay perfect please problem right s see sense so sorry sounds sure take care thank thanks that
-    the there thx understood very welcome well wow yeah yep yes you a all afternoon really helpful again
+    the there thx understood very welcome well wow yeah yep yes you a all afternoon really helpful helps helped works worked again
 """
 _SMALL_TALK_WORDS = frozenset(_SMALL_TALK.split())
 _GREETINGS = r"how are you(?: today)?|how(?:'s| is) it going|what'?s up|i see|never mind"
@@ -51,6 +55,10 @@ _FOLLOW_UP = (
     r"^(?:(?:ok|okay|so|but),? )?(?:and|what about|how about|also|then|or)\b"
     r"|\b(?:it|that|this|them|those|these|there|one|he|she|they|his|her|their|more|else)\b|^why\W*$"
     r"|^(?:那|还有|然后|另外)|呢\W*$|[它他她]|[这那][个些里儿家]"
+)
+# They belong to the asking, and say nothing of what is asked about.
+_ASKING_WORDS = re.compile(
+    "为?什么(?:时候|样)?|怎么样?|怎样|如何|多少|哪[里儿个些位天一]?|是否|是不是|有没有|请问|曾经|还?记得|提到过?|告诉|一下|是?谁"
 )
 _WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
 
@@ -73,6 +81,10 @@ def is_small_talk(text: str) -> bool:
 
 def leans_on_earlier_turns(text: str) -> bool:
     return re.search(_FOLLOW_UP, _plain(text)) is not None
+
+
+def without_asking_words(text: str) -> str:
+    return text if text.isascii() else _ASKING_WORDS.sub(" ", text)
 
 
 def _plain(text: str) -> str:

@@ -1,20 +1,21 @@
 """Dropping what is weak, repeated or already in view."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from tiered_memory.archive.heads import ROLES
+from tiered_memory.archive.heads import MESSAGE, ROLES
+from tiered_memory.archive.reading import Chunk, Filters
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates, Mask
 from tiered_memory.recall.signals import Signals
 from tiered_memory.text.terms import fold
-from tiered_memory.text.tokens import one_line
 
 RELEVANT_SPREADS = 1.0
 """How far above unrelated texts the cosine of a hit must lie, if nothing else speaks for it."""
-_NEARLY_THE_BEST = 0.8
+_GOOD_MATCH = 0.4
 _WORDS_TO_COMPARE = 3
+_LONGEST_COMPARED = 2000  # no chunk is as long
 _WHOLE_QUERY = 0.999
 
 
@@ -23,7 +24,7 @@ def relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_con
     if found.vector is not None:
         keep |= (found.cosine >= least_cosine) & (found.index.scales[found.rows] > 0)
     if by_context and keep.any():
-        keep |= signals["answers_a_match"] > _NEARLY_THE_BEST / 2
+        keep |= signals["answers_a_match"] > _GOOD_MATCH
         # Where one text holds the whole query, its neighbours add nothing.
         if found.coverage.max() < _WHOLE_QUERY:
             keep |= signals["words_nearby"] > 0
@@ -45,21 +46,42 @@ def distinct(found: Candidates, slots: Iterable[int], *, count: int, across_kind
 
 
 def unrepeated(ranked: Sequence[Ranked], shown: Sequence[str], *, across_kinds: bool) -> list[Ranked]:
-    """Without texts that occur twice, or that the window or the profile holds. `across_kinds` also drops a memory
-    that comes with the message it was learned from."""
-    in_view = {_plain(text) for text in shown}
-    seen: set[Hashable] = set()
-    kept = []
+    """Without texts that occur twice, or that the window or the profile holds."""
+    in_view = {_plain(text) for text in shown if len(text) <= _LONGEST_COMPARED}
+    first: dict[Hashable, Ranked] = {}
     for each in ranked:
         chunk, text = each.chunk, _plain(each.chunk.text)
-        key = (text, chunk.speaker, None if across_kinds else (chunk.kind, repr(chunk.metadata)))
-        told = across_kinds and chunk.kind != "message" and not seen.isdisjoint(chunk.sources)
-        if text not in in_view and key not in seen and not told:
-            seen.add(key)
-            seen.update(chunk.sources if chunk.kind == "message" and not each.outdated else ())
-            kept.append(each)
-    return kept
+        if text not in in_view:
+            first.setdefault((text, chunk.speaker, across_kinds or (chunk.kind, repr(chunk.metadata))), each)
+    return list(first.values())
+
+
+def profile_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) -> list[int]:
+    """The memories in view that share a word with these hits, and so may have been learned from them."""
+    index = found.index
+    memories = found.layout.memories[~found.allowed[found.layout.memories]]
+    in_view = set(filters.without_items)
+    words = set().union(*(found.words(each.row) for each in ranked))
+    items = zip(memories.tolist(), index.heads["item"][memories].tolist(), strict=True)
+    return [row for row, item in items if item in in_view and not words.isdisjoint(found.words(row))]
+
+
+def told_once(found: Candidates, ranked: Sequence[Ranked], profile: Mapping[int, Chunk], *, k: int) -> list[Ranked]:
+    """Without a message that adds nothing to the profile, or a memory that comes with the message it is from."""
+
+    def adds_nothing(message: Ranked) -> bool:
+        learned = [found.words(row) for row, memory in profile.items() if message.chunk.sources[0] in memory.sources]
+        return bool(learned) and len(found.words(message.row).difference(*learned)) <= 1
+
+    kept = [each for each in ranked if each.chunk.kind != MESSAGE or not adds_nothing(each)]
+    told = {each.chunk.sources[0]: found.words(each.row) for each in kept[:k] if each.chunk.kind == MESSAGE}
+
+    def comes_with_its_source(memory: Ranked) -> bool:
+        words = found.words(memory.row)
+        return any(2 * len(words & told[source]) >= len(words) for source in memory.chunk.sources if source in told)
+
+    return [each for each in kept if each.chunk.kind == MESSAGE or not comes_with_its_source(each)]
 
 
 def _plain(text: str) -> str:
-    return one_line(fold(text)).rstrip(".!。 ")
+    return " ".join(fold(text).split()).rstrip(".!。 ")

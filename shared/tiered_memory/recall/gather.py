@@ -29,7 +29,7 @@ def gather(
 
     def understood(speakers: frozenset[int]) -> Query:
         named = speakers if "speaker" in enabled else frozenset()
-        query = rewrite(question, now=now, is_speaker=named.__contains__, borrowed=borrowed)
+        query = rewrite(question, now=now, known_speakers=named, borrowed=borrowed)
         wanted = {term_hash(term): _VARIANT_WEIGHT for text in variants for term in terms(text)} | query.terms
         return replace(
             query, terms=wanted if "keywords" in enabled else {}, periods=query.periods if "time" in enabled else ()

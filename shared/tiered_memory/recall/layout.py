@@ -13,6 +13,7 @@ Values = NDArray[np.float64]
 
 REACH = 2
 """How many turns before and after a turn count as its surroundings."""
+_USERS_HEAD_START = 0.3
 _CENTRE_SAMPLE = 256
 _FEWEST_FOR_A_CENTRE = 30
 
@@ -33,6 +34,9 @@ class Layout:
         self.turn_of_row[order] = np.repeat(np.arange(len(starts)) + REACH, np.diff(starts, append=len(index)))
         self.first_row: Rows = _padded(first_rows)
         self.conversation: Rows = _padded(np.cumsum(_changes(sessions[first_rows]) | (sessions[first_rows] == 0)))
+        roles = np.ascontiguousarray(heads["role"])
+        self.memories: Rows = np.flatnonzero(roles == ROLES[None])
+        self.head_start = ((roles == ROLES["user"]) | (roles == ROLES[None])) * np.float32(_USERS_HEAD_START)
         self.lengths: Values = heads["length"].astype(np.float64)
         self.mean_length = max(float(self.lengths.mean()), 1.0)
         # Not the index itself, whose memo holds this: the cycle would keep an evicted index in memory.
@@ -44,8 +48,8 @@ class Layout:
 
     @cached_property
     def speakers(self) -> frozenset[int]:
-        named = self._heads["speaker"][(self._heads["speaker"] != 0) & (self._heads["role"] != ROLES["tool"])]
-        return frozenset(np.unique(named).tolist())
+        rows = np.flatnonzero(self._heads["speaker"])
+        return frozenset(np.unique(self._heads["speaker"][rows[self._heads["role"][rows] != ROLES["tool"]]]).tolist())
 
     @cached_property
     def centre(self) -> NDArray[np.float32] | None:
@@ -54,8 +58,7 @@ class Layout:
         if len(rows) < _FEWEST_FOR_A_CENTRE:
             return None
         rows = rows[:: -(-len(rows) // _CENTRE_SAMPLE) | 1]  # an odd stride meets both sides of a dialogue
-        centre: NDArray[np.float32] = self._scales[rows] @ self._vectors[rows].astype(np.float32) / len(rows)
-        return centre
+        return np.asarray(self._scales[rows] @ self._vectors[rows].astype(np.float32) / len(rows), np.float32)
 
 
 def layout_of(index: UserIndex) -> Layout:

@@ -14,15 +14,15 @@ from tiered_memory.recall.cues import is_small_talk
 from tiered_memory.recall.gather import gather
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.rewrite import Query, borrowed_from, shortened
-from tiered_memory.recall.search import Candidates
-from tiered_memory.recall.signals import signals_of
+from tiered_memory.recall.search import Candidates, Mask
+from tiered_memory.recall.signals import Signals, signals_of
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.users import User
 from tiered_memory.types import Hit, Message
 
-_SPARE = 3
+_SPARE = 2
 """Fetched beyond `k`, for those that only their text shows to be unfit."""
 
 
@@ -62,15 +62,7 @@ def recall(
     if policy.recall_gate and not _passes_gate(store, found, asked, filters.now):
         return result
 
-    count = max(k, conflicts.COMPARED, policy.rerank_top if store.reranker else 0) + _SPARE
-    while True:
-        best = _best(store, found, asked, filters.now, count=count, for_cards=with_lines)
-        ranked, lead_ins = _with_texts(scope, found, best, filters, for_cards=with_lines)
-        if policy.recall_cut:
-            ranked = cut.unrepeated(ranked, shown, across_kinds=with_lines)
-        if len(ranked) >= k or len(best) < count:
-            break
-        count *= 4
+    ranked, lead_ins = _shortlist(scope, found, asked, filters, k=k, shown=shown, for_cards=with_lines)
     ranked = _reranked(store, ranked, f"{borrowed} {question}".strip(), result.degraded)
     if policy.recall_newer_first:
         ranked = conflicts.newer_first(found, ranked, asked)
@@ -94,36 +86,47 @@ def _passes_gate(store: Store, found: Candidates, query: Query, now: int) -> boo
     return gate.is_on_topic(found, query, now=now, least_cosine=least_cosine)
 
 
-def _best(store: Store, found: Candidates, query: Query, now: int, *, count: int, for_cards: bool) -> list[Ranked]:
-    policy, signals = store.policy, signals_of(found, query, now=now)
+def _shortlist(
+    scope: Scope, found: Candidates, query: Query, filters: Filters, *, k: int, shown: Sequence[str], for_cards: bool
+) -> tuple[list[Ranked], dict[int, Chunk]]:
+    """The best with their texts, and by row the turns that lead in to them. It is one round trip, as a rule."""
+    store, policy, signals = scope.store, scope.store.policy, signals_of(found, query, now=filters.now)
     parts = rank.weighed(signals, policy.recall_signals, with_vectors=found.vector is not None)
+    order = rank.in_order(found, parts, _relevant(store, found, signals))
+    count = max(k + _SPARE, conflicts.COMPARED, policy.rerank_top if store.reranker else 0)
+    while True:
+        slots = cut.distinct(found, order, count=count, across_kinds=for_cards) if policy.recall_cut else order[:count]
+        best = rank.explained(found, parts, slots)
+        before = {each.row: row for each in best if for_cards and (row := lead_in_row(found, each)) is not None}
+        ended = conflicts.ended_rows(found, best, filters).tolist()
+        in_profile = cut.profile_rows(found, best, filters) if filters.without_items else []
+        chunks = _texts(scope, found, [*(each.row for each in best), *before.values(), *ended, *in_profile])
+        ranked = [each for each in best if each.row in chunks and filters.admits(chunks[each.row])]
+        for each in ranked:
+            each.chunk = chunks[each.row]
+        conflicts.mark_outdated(ranked, [chunks[row] for row in ended if row in chunks])
+        if policy.recall_cut:
+            ranked = cut.unrepeated(ranked, shown, across_kinds=for_cards)
+        if policy.recall_cut and for_cards:
+            ranked = cut.told_once(found, ranked, {row: chunks[row] for row in in_profile if row in chunks}, k=k)
+        if len(ranked) >= k or len(best) < count:
+            return ranked, {row: chunks[lead_in] for row, lead_in in before.items() if lead_in in chunks}
+        count *= 4
+
+
+def _relevant(store: Store, found: Candidates, signals: Signals) -> Mask:
+    policy, least = store.policy, store.policy.min_similarity
     if not policy.recall_cut:
-        return rank.explained(found, parts, rank.in_order(found, parts, np.ones(len(found.rows), bool))[:count])
-    least = policy.min_similarity
+        return np.ones(len(found.rows), bool)
     if least is None:  # an unlisted embedder gets the lenient default: measuring it is left to the gate's few doubts
         least = ((store.embedder and listed_scale(store.embedder)) or Scale()).cosine(cut.RELEVANT_SPREADS)
-    keep = cut.relevant(found, signals, least_cosine=least, by_context="conversation" in policy.recall_signals)
-    slots = cut.distinct(found, rank.in_order(found, parts, keep), count=count, across_kinds=for_cards)
-    return rank.explained(found, parts, slots)
+    return cut.relevant(found, signals, least_cosine=least, by_context="conversation" in policy.recall_signals)
 
 
-def _with_texts(
-    scope: Scope, found: Candidates, best: list[Ranked], filters: Filters, *, for_cards: bool
-) -> tuple[list[Ranked], dict[int, Chunk]]:
-    """Those that still exist and pass the filters, and by row the turns that lead in to them. One round trip."""
-    if not best:
-        return [], {}
-    before = {each.row: row for each in best if for_cards and (row := lead_in_row(found, each)) is not None}
-    ended = conflicts.ended_rows(found, best, filters).tolist()
-    rows = sorted({*(each.row for each in best), *before.values(), *ended})
-    numbers = found.index.heads["number"][rows].tolist()
-    fetched = fetch(scope, numbers)
-    chunks = {row: fetched[number] for row, number in zip(rows, numbers, strict=True) if number in fetched}
-    ranked = [each for each in best if each.row in chunks and filters.admits(chunks[each.row])]
-    for each in ranked:
-        each.chunk = chunks[each.row]
-    conflicts.mark_outdated(ranked, {row: chunks[row] for row in ended if row in chunks})
-    return ranked, {row: chunks[lead_in] for row, lead_in in before.items() if lead_in in chunks}
+def _texts(scope: Scope, found: Candidates, rows: list[int]) -> dict[int, Chunk]:
+    """By row. One that was destroyed meanwhile is missing."""
+    row_of = dict(zip(found.index.heads["number"][rows].tolist(), rows, strict=True))
+    return {row_of[number]: chunk for number, chunk in fetch(scope, row_of).items()} if rows else {}
 
 
 def _reranked(store: Store, ranked: list[Ranked], question: str, degraded: list[str]) -> list[Ranked]:

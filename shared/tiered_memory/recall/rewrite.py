@@ -1,14 +1,14 @@
 """From the words of a question to what is searched for."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tiered_memory.recall.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns
+from tiered_memory.recall.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns, without_asking_words
 from tiered_memory.storage.columns import micros
 from tiered_memory.text.dates import find_periods
-from tiered_memory.text.lexicon import STOP_WORDS
+from tiered_memory.text.lexicon import STOP_CHARACTERS, STOP_WORDS
 from tiered_memory.text.terms import CJK, fold, term_hash, terms
 from tiered_memory.types import Message
 
@@ -32,6 +32,8 @@ class Query:
     terms: dict[int, float]
     """How much each hashed keyword counts."""
     identifiers: frozenset[int]
+    pairs: frozenset[int]
+    """The pairs of CJK characters that may be words."""
     speakers: tuple[int, ...]
     periods: tuple[tuple[int, int], ...]
     cues: Cue
@@ -63,25 +65,32 @@ def _is_follow_up(text: str) -> bool:
     return words <= _SHORT_FOLLOW_UP + 0.5 and leans_on_earlier_turns(text)
 
 
-def rewrite(question: str, *, now: datetime, is_speaker: Callable[[int], bool], borrowed: str = "") -> Query:
-    text, speakers = _in_first_person(question, is_speaker)
-    own = terms(text) or terms(question)
-    weights = dict.fromkeys(terms(borrowed), _BORROWED_WEIGHT) | dict.fromkeys(own, 1.0)
-    periods = find_periods(question, now) or find_periods(borrowed, now)
+def rewrite(question: str, *, now: datetime, known_speakers: Collection[int], borrowed: str = "") -> Query:
+    text, speakers = _in_first_person(question, known_speakers) if known_speakers else (question, ())
+    own = terms(without_asking_words(text)) or terms(question)
+    weights, periods = dict.fromkeys(own, 1.0), find_periods(question, now)
+    if borrowed:
+        weights = dict.fromkeys(terms(without_asking_words(borrowed)), _BORROWED_WEIGHT) | weights
+        periods = periods or find_periods(borrowed, now)
     whole = f"{borrowed} {text}".strip()
     return Query(
         text=whole,
         terms={term_hash(term): weight for term, weight in list(weights.items())[-_MOST_TERMS:]},
         identifiers=frozenset(term_hash(term) for term in own if _is_identifier(term)),
+        pairs=frozenset(term_hash(term) for term in own if _may_be_a_cjk_word(term)),
         speakers=speakers,
         periods=tuple((micros(period.start), micros(period.end)) for period in periods),
-        cues=cues_of(f"{borrowed} {question}"),
+        cues=cues_of(f"{question} {borrowed}"),
         is_chinese=_is_mostly_chinese(whole),
     )
 
 
 def _is_identifier(term: str) -> bool:
     return not term.isalpha() and bool(_IDENTIFIER.fullmatch(term)) and not _MEASURE.fullmatch(term)
+
+
+def _may_be_a_cjk_word(term: str) -> bool:
+    return len(term) == 2 and bool(_CJK_CHARACTER.match(term)) and STOP_CHARACTERS.isdisjoint(term)
 
 
 def _is_mostly_chinese(text: str) -> bool:
@@ -91,11 +100,11 @@ def _is_mostly_chinese(text: str) -> bool:
     return sum(len(run) for run, _ in found) > 1.5 * sum(bool(word) for _, word in found)
 
 
-def _in_first_person(question: str, is_speaker: Callable[[int], bool]) -> tuple[str, tuple[int, ...]]:
+def _in_first_person(question: str, known_speakers: Collection[int]) -> tuple[str, tuple[int, ...]]:
     """People do not say their own names: "Ana's dog" was stored as "my dog", and "Ana" is what others said to her."""
     pieces, speakers, done = [], [], 0
     for start, end, word in _possible_names(question):
-        if start < done or not is_speaker(speaker := term_hash(word)):
+        if start < done or (speaker := term_hash(word)) not in known_speakers:
             continue
         rest = _AFTER_A_NAME.match(question, end)
         assert rest is not None

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tiered_memory.archive.heads import ROLES, Heads
+from tiered_memory.archive.heads import Heads
 from tiered_memory.archive.index import UserIndex
 from tiered_memory.models.embedding import Vectors
 from tiered_memory.recall.layout import Layout, Rows, Values, layout_of
@@ -15,8 +16,10 @@ from tiered_memory.recall.rewrite import Query
 Mask = NDArray[np.bool_]
 
 _K1, _B = 1.2, 0.6
-_SEEDS = 100
+_SEEDS = 70
 _SEED_NEIGHBOURS = (-1, 1, 2)
+_LEAST_LEAD = 0.15  # a best cosine that leads by less is noise, and is not blown up to 1
+_GUESS_COUNTS_AS = 10
 _TINY = 1e-9
 
 
@@ -45,9 +48,13 @@ class Candidates:
     identifier: Values
     in_period: Values
 
-    @property
+    @cached_property
     def coverage(self) -> Values:
         return self.has_term @ self.term_shares
+
+    def words(self, row: int) -> set[int]:
+        """The hashed keywords of any row of the index, without its metadata."""
+        return set(self.index.terms_of(row)[: int(self.layout.lengths[row])].tolist())
 
 
 def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: Mask, *, k: int) -> Candidates:
@@ -57,11 +64,15 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
     frequency = np.bincount(columns, minlength=len(terms))
     rarity = np.log1p((len(index) - frequency + 0.5) / (frequency + 0.5)) * [query.terms[term] for term in terms]
     saturation = counts + _K1 * (1 - _B + _B * layout.lengths[rows] / layout.mean_length)
-    keywords = share_of_best(np.bincount(rows, rarity[columns] * counts / saturation, len(index)) * allowed)
+    keywords = share_of_best(_sums(rows, rarity[columns] * counts / saturation, allowed))
     cosine, meaning = _meanings(index, vectors, allowed)
+    if vectors and (waiting := index.scales[rows] == 0).any():  # until a row has its vector, its words stand in
+        meaning += _sums(rows[waiting], rarity[columns[waiting]] / rarity.sum(), allowed).astype(np.float32)
     in_period = _in_periods(index, query)
 
-    promise = meaning + 0.7 * keywords + in_period + 0.3 * (index.heads["role"] <= ROLES["user"])
+    promise = meaning + 0.7 * keywords + layout.head_start
+    if query.periods:
+        promise += in_period
     if query.speakers:
         promise += 0.3 * said_by(index.heads, query.speakers)
     seeds = [_best(promise, allowed, max(_SEEDS, 4 * k)), _best(keywords, keywords > 0, k)]
@@ -69,7 +80,7 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
         seeds.append(_best(meaning, allowed, 2 * k))
     exact = np.array([term in query.identifiers for term in terms], bool)
     if exact.any():
-        identified = np.bincount(rows, (rarity * exact)[columns], len(index)) * allowed
+        identified = _sums(rows, (rarity * exact)[columns], allowed)
         seeds.append(_best(identified, identified > 0, k))
     pool = _with_neighbours(layout, np.concatenate(seeds), allowed)
 
@@ -106,6 +117,10 @@ def said_by(heads: Heads, speakers: Sequence[int]) -> Mask:
     return found
 
 
+def _sums(rows: Rows, values: Values, allowed: Mask) -> Values:
+    return np.asarray(np.bincount(rows, values, len(allowed)), np.float64) * allowed
+
+
 def _postings(index: UserIndex, terms: list[int]) -> tuple[Rows, Rows, Rows]:
     """For each row that has a term: the row, the term's place in `terms`, and how often it occurs there."""
     rows, found = index.occurrences(terms) if terms else (np.zeros(0, np.intp), np.zeros(0, np.uint32))
@@ -123,13 +138,23 @@ def _meanings(index: UserIndex, vectors: Sequence[Vectors], allowed: Mask) -> tu
         cosine = np.maximum(cosine, index.cosines(vector))
     embedded = index.scales > 0
     best = float((cosine * allowed).max())
-    # Where all texts fit equally well, their mean says nothing about what a poor fit is.
-    usual = min(float(cosine.sum()) / max(np.count_nonzero(embedded), 1), 0.9 * best)
-    meaning: Vectors = (cosine - np.float32(usual)) * embedded / np.float32(max(best - usual, 0.01))
+    usual = min(_usual(cosine, int(np.count_nonzero(embedded))), 0.9 * best)
+    meaning: Vectors = (
+        (cosine - np.float32(usual)) * embedded / np.float32(max(best - usual, _LEAST_LEAD * (1 - usual), 1e-3))
+    )
     return cosine, meaning
 
 
+def _usual(cosine: Vectors, count: int) -> float:
+    """The cosine of a poor fit. A few texts may all fit well, so their mean is pulled towards a guess: 0, unless even
+    the worst is high, as with models that put all texts close together."""
+    worst = float(cosine[cosine != 0].min(initial=1)) if count < 20 * _GUESS_COUNTS_AS else 0.0
+    return (float(cosine.sum()) + _GUESS_COUNTS_AS * max(2 * worst - 0.9, 0)) / (count + _GUESS_COUNTS_AS)
+
+
 def _in_periods(index: UserIndex, query: Query) -> Values:
+    if not query.periods:
+        return np.zeros(len(index))
     inside = np.zeros(len(index), bool)
     for start, end in query.periods:
         inside |= (index.heads["at"] >= start) & (index.heads["at"] < end)
@@ -139,6 +164,10 @@ def _in_periods(index: UserIndex, query: Query) -> Values:
 
 def _best(scores: NDArray[np.floating], among: Mask, count: int) -> Rows:
     """Ties go to the later row, on any processor."""
+    if len(scores) >= 8 * count:  # the weakest of `count` group winners is a bar that the best all reach
+        whole = len(scores) // count * count
+        bar = np.where(among[:whole], scores[:whole], -np.inf).reshape(-1, count).max(axis=0).min()
+        among = among & (scores >= bar)
     rows = np.flatnonzero(among)
     if len(rows) <= count:
         return rows

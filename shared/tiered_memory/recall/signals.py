@@ -28,6 +28,7 @@ def signals_of(found: Candidates, query: Query, *, now: int) -> Signals:
         "meaning_for_missing_words": found.meaning * (1 - certainty),
         "contrast": (meaning - found.meaning) * (1 - certainty / 2),
         "keywords": found.keywords,
+        "whole_query": found.coverage**4,
         "identifier": share_of_best(found.identifier) * min(1.0, 3 * float(found.identifier.max(initial=0))),
         **_conversation(found, match),
         **_speaker(found, query, match),
@@ -52,7 +53,7 @@ def _centred_meaning(found: Candidates) -> Values:
     centred = (found.cosine - common - found.vector @ centre + size) / np.sqrt(np.maximum(1 - 2 * common + size, 1e-3))
     if (centred := centred * (scales > 0)).max() <= 1e-3:
         return found.meaning
-    return np.maximum(share_of_best(centred), _WORST_MEANING)
+    return np.where(scales > 0, np.maximum(share_of_best(centred), _WORST_MEANING), found.meaning)
 
 
 def _conversation(found: Candidates, match: Values) -> Signals:
@@ -91,7 +92,7 @@ def _speaker(found: Candidates, query: Query, match: Values) -> Signals:
     users_own = (role == ROLES["user"]) | (role == ROLES[None])
     return {
         # Scaled by the match, or "ok, do that" would beat the answer that it follows.
-        "users_own": users_own * np.sqrt(match),
+        "users_own": users_own * np.sqrt(match) * (0.5 if Cue.ASSISTANT in query.cues else 1),
         "named_speaker": said_by(found.heads, query.speakers) * 1.0,
         "assistant_asked_for": (role == ROLES["assistant"]) * float(Cue.ASSISTANT in query.cues),
     }
