@@ -136,7 +136,7 @@ class _Flush:
         owners: set[str] | None = None
         while True:
             now = store.now()
-            found = jobs.unfinished(store.database, workable, now, owner=owner)
+            found = jobs.waiting(store.database, workable, owner=owner, or_leased_at=now)
             # A user who has been seen without work is done with, or on a busy store this would never end.
             waiting = [job for job in found if owners is None or job.owner in owners]
             owners = {job.owner for job in waiting}

@@ -107,9 +107,12 @@ def due(database: Database, queues: Collection[Queue], now: int) -> Sequence[Row
     return database.read(lambda connection: connection.execute(query).all())
 
 
-def unfinished(database: Database, queues: Collection[Queue], now: int, *, owner: str | None) -> Sequence[Row]:
-    """All jobs in these queues, and those in others that a worker has in hand; of one user, or of all."""
-    query = select(jobs).where(~jobs.c.parked, or_(_in(queues), jobs.c.leased_until > now))
+def waiting(
+    database: Database, queues: Collection[Queue], *, owner: str | None = None, or_leased_at: int | None = None
+) -> Sequence[Row]:
+    """All jobs in these queues, of one user or of all. With a time, also those of any queue that a worker then held."""
+    held = false() if or_leased_at is None else jobs.c.leased_until > or_leased_at
+    query = select(jobs).where(~jobs.c.parked, or_(_in(queues), held))
     if owner is not None:
         query = query.where(jobs.c.owner == owner)
     return database.read(lambda connection: connection.execute(query.order_by(jobs.c.waiting_since)).all())
