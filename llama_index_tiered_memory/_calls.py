@@ -67,11 +67,18 @@ def noted(message: Message, **notes: Any) -> Message:
 
 
 def _listed(calls: Any) -> Iterator[tuple[str | None, str, Any]]:
+    """Each model's client has its own spelling."""
     for call in calls if isinstance(calls, list) else ():
-        function = call.get("function") or call if isinstance(call, dict) else None
-        if isinstance(function, dict) and function.get("name"):
-            arguments = next((function[name] for name in ("arguments", "input", "args") if name in function), {})
-            yield call.get("call_id") or call.get("id"), function["name"], arguments
+        if not isinstance(call, dict):
+            continue
+        fields = call | call["function"] if isinstance(call.get("function"), dict) else call
+        if name := _first(fields, "name", "tool_name"):
+            arguments = _first(fields, "arguments", "input", "args", "tool_kwargs")
+            yield _first(fields, "call_id", "tool_id", "id"), name, arguments
+
+
+def _first(fields: Mapping[str, Any], *names: str) -> Any:
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
 
 
 def _raw(arguments: Any) -> str:

@@ -1,12 +1,10 @@
 """Binding to a user, and finding the open store again from a key that is safe to serialise."""
 
 import json
-from weakref import WeakValueDictionary
 
 from tiered_memory import InvalidInput, TieredMemory, UserMemory
+from tiered_memory.memory import OPEN
 from tiered_memory.types import Id
-
-_SEEN: WeakValueDictionary[str, TieredMemory] = WeakValueDictionary()
 
 
 def bound_user(memory: object, user_id: Id | None, example: str) -> UserMemory:
@@ -18,10 +16,12 @@ def bound_user(memory: object, user_id: Id | None, example: str) -> UserMemory:
 
 
 def key_of(memory: TieredMemory) -> str:
-    key = json.dumps([memory.id, memory._tenant])
-    _SEEN[key] = memory
-    return key
+    return json.dumps([memory.id, memory._opening, memory._tenant])
 
 
 def find(key: str) -> TieredMemory | None:
-    return _SEEN.get(key)
+    """The very object that the key was made from, with its policy and models; else the latest on that database."""
+    id, opening, tenant = json.loads(key)
+    others = (each for each in reversed(list(OPEN.copy().values())) if each.id == id)
+    memory = OPEN.get(opening) or next(others, None)
+    return memory.tenant(tenant) if memory and tenant else memory

@@ -62,17 +62,22 @@ class Model(FunctionCallingLLM):
     async def acomplete(self, prompt, formatted=False, **kwargs):
         return self.complete(prompt)
 
-    stream_complete = astream_complete = None
+    def stream_complete(self, prompt, formatted=False, **kwargs):
+        raise NotImplementedError
+
+    async def astream_complete(self, prompt, formatted=False, **kwargs):
+        raise NotImplementedError
 
     def _prepare_chat_with_tools(self, tools, user_msg=None, chat_history=None, **kwargs):
         return {"messages": chat_history}
 
     def get_tool_calls_from_response(self, response, **kwargs):
+        calls = [block for block in response.message.blocks if isinstance(block, ToolCallBlock)]
         return [
-            ToolSelection(tool_id=id or block.tool_name, tool_name=block.tool_name, tool_kwargs=block.tool_kwargs)
-            for block in response.message.blocks
-            if isinstance(block, ToolCallBlock)
-            for id in [block.tool_call_id]
+            ToolSelection(
+                tool_id=call.tool_call_id or call.tool_name, tool_name=call.tool_name, tool_kwargs=call.tool_kwargs
+            )
+            for call in calls
         ]
 
 
