@@ -4,10 +4,13 @@ import json
 import re
 from typing import Any
 
+from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.tools import tool
+
+from langchain_tiered_memory import TieredMemoryMiddleware
 
 BREAK = "💥"
 """In a streamed reply, the place where the connection is lost."""
@@ -73,3 +76,12 @@ def stored(memory, thread="monday", user="ana"):
 def weather(city: str) -> str:
     """The weather in a city."""
     return f"Sunny in {city}"
+
+
+def agent_of(model, memory, *other_middleware, **options):
+    return create_agent(model, middleware=[TieredMemoryMiddleware(memory), *other_middleware], **options)
+
+
+def say(agent, messages):
+    """Run one of Ana's turns on Monday, and give the state's messages."""
+    return agent.invoke({"messages": messages}, config())["messages"]
