@@ -61,6 +61,16 @@ def test_a_lasting_lock_fails_writes_with_the_cure_and_spares_reads(path, open_s
     assert_intact(memory, path, notes("a", 2))
 
 
+def test_a_backup_taken_while_open_is_a_whole_store(path, open_store, tmp_path):
+    backup = str(tmp_path / "backup.db")
+    open_store(path).user("ana").session("chat").add(said("note ax0"))
+
+    query(path, f"VACUUM INTO '{backup}'")
+
+    assert_intact(open_store(backup), backup, notes("a", 1))
+    assert query(backup, "PRAGMA journal_mode") == [("wal",)]
+
+
 def test_a_file_of_another_kind_is_refused_and_left_alone(path, open_store):
     Path(path).write_text("These are somebody's notes.\n" * 100)
 

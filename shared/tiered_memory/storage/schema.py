@@ -19,14 +19,15 @@ _MIGRATION_LOCK = 0x746D_6D69_6772
 
 def prepare(database: Database, *, migrate: bool) -> str:
     """Make sure that the schema is this release's, and give the store's id."""
-    if not database.read(_is_current):
-        if not migrate:
-            raise StorageUnavailable(
-                f"The schema in {database.description} is missing or older than this release. "
-                "Run `tiered-memory migrate`, or open it with migrate=True."
-            )
-        if database.is_sqlite:
-            database.read(_use_write_ahead_log)
+    current = database.read(_is_current)
+    if not current and not migrate:
+        raise StorageUnavailable(
+            f"The schema in {database.description} is missing or older than this release. "
+            "Run `tiered-memory migrate`, or open it with migrate=True."
+        )
+    if database.is_sqlite:
+        database.read(_use_write_ahead_log)  # on every opening, because a backup may have lost it
+    if not current:
         database.transact(_upgrade)
     identity = select(store.c.value).where(store.c.name == "id")
     return str(database.read(lambda connection: connection.execute(identity).scalar_one()))
@@ -52,7 +53,10 @@ def _use_write_ahead_log(connection: Connection) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
             return
         except DBAPIError as error:
-            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_READONLY:  # such a copy can still be read
+                return
+            if code != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
 
