@@ -12,6 +12,7 @@ from tiered_memory.cli import destroying, operating, reading, terminal, transfer
 from tiered_memory.cli.chat import chat
 from tiered_memory.cli.demo import demo
 from tiered_memory.cli.doctor import doctor
+from tiered_memory.cli.inspect import inspect
 from tiered_memory.cli.mcp import mcp
 from tiered_memory.cli.store import Options
 from tiered_memory.errors import InvalidInput, TieredMemoryError
@@ -81,6 +82,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "worker": operating.worker,
     "migrate": operating.migrate,
     "doctor": doctor,
+    "inspect": inspect,
     "mcp": mcp,
 }
 for _name, _command in _COMMANDS.items():

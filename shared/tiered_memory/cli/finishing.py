@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.5
 
 def finish_work(user: UserMemory) -> None:
     with _progress_shown(user._scope):
-        finished = running.flush(user._scope.store, None)
+        finished = running.flush(user._scope.store, None, owner=user._scope.owner)
     if not finished:
         terminal.note(
             "All is stored and can be found by keyword, but some background work failed and stays queued. "
@@ -48,7 +48,7 @@ def _progress_shown(scope: Scope) -> Iterator[None]:
 
 
 def _stage(scope: Scope) -> tuple[str, int, int]:
-    waiting = jobs.waiting(scope.store.database, [queues.indexing(scope.store)])
-    job, user = next((job for job in waiting if job.owner == scope.owner), None), users.read(scope.sql)
+    waiting = jobs.waiting(scope.store.database, [queues.indexing(scope.store)], owner=scope.owner)
+    job, user = next(iter(waiting), None), users.read(scope.sql)
     total = user.state.next_chunk if user else 0
     return ("Learning", total, total) if job is None else (_TASK, job.resume_from or job.queued_from or 0, total)

@@ -8,9 +8,14 @@ from rich.text import Text
 from tiered_memory.cli import terminal
 from tiered_memory.types import Context, Hit, Memory
 
+_KIND_WIDTH = 14  # leaves room for a message's id in 80 columns
+
 
 def hits(found: Sequence[Hit]) -> Table:
-    rows = ((f"{hit.score:.2f}", terminal.day(hit.at), hit.kind, _with_id(hit.text, hit.id)) for hit in found)
+    rows = (
+        (f"{hit.score:.2f}", terminal.day(hit.at), terminal.one_line(hit.kind, _KIND_WIDTH), _with_id(hit.text, hit.id))
+        for hit in found
+    )
     return terminal.table(("Score", "Date", "Kind", "Text and id"), rows)
 
 
