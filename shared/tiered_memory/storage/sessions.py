@@ -25,8 +25,8 @@ _TOUCH = text("""
                              open_turns, open_tokens, digest_due, episode_due)
     VALUES (:me, :session, :session_id, :stamp, 0, :stamp, :now, 0, :turns, :tokens, FALSE, TRUE)
     ON CONFLICT (owner, session) DO UPDATE SET
-        previous_stamp = tm_sessions.stamp, stamp = excluded.stamp, written_at = excluded.written_at, episode_due = TRUE,
-        open_turns = tm_sessions.open_turns + excluded.open_turns,
+        previous_stamp = tm_sessions.stamp, stamp = excluded.stamp, written_at = excluded.written_at,
+        episode_due = TRUE, open_turns = tm_sessions.open_turns + excluded.open_turns,
         open_tokens = tm_sessions.open_tokens + excluded.open_tokens
     RETURNING stamp, previous_stamp, digested_to, open_turns, open_tokens, digest_due
 """).bindparams(bindparam("session_id", type_=AnyText))
