@@ -5,6 +5,7 @@ from tiered_memory.memory import TieredMemory
 from tiered_memory.models.openai import OpenAIEmbedder, OpenAILLM
 from tiered_memory.policy import Policy
 from tiered_memory.session import Session
+from tiered_memory.transfer.report import TransferReport
 from tiered_memory.types import AuditEntry, Check, Context, Finding, Health, Hit, Memory, Message
 from tiered_memory.user import UserMemory
 
@@ -26,5 +27,6 @@ __all__ = [
     "StorageUnavailable",
     "TieredMemory",
     "TieredMemoryError",
+    "TransferReport",
     "UserMemory",
 ]

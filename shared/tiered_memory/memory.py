@@ -6,9 +6,11 @@ import copy
 import enum
 import logging
 import os
+import uuid
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 from tiered_memory.background import health, maintenance, running
 from tiered_memory.background.worker import Worker
@@ -28,6 +30,9 @@ __all__ = ["TieredMemory"]
 
 _log = logging.getLogger(__name__)
 
+OPEN: WeakValueDictionary[str, TieredMemory] = WeakValueDictionary()
+"""The stores open in this process, through which a serialised adapter finds its own again."""
+
 
 class _Unset(enum.Enum):
     FROM_ENVIRONMENT = enum.auto()
@@ -40,7 +45,7 @@ _UNSET: Any = _Unset.FROM_ENVIRONMENT
 
 
 class TieredMemory:
-    """Make one for the whole application. An argument left out comes from TIERED_MEMORY_<ARGUMENT>, then its default."""
+    """Make one for the application. An argument left out comes from TIERED_MEMORY_<ARGUMENT>, then its default."""
 
     def __init__(
         self,
@@ -62,6 +67,9 @@ class TieredMemory:
         self._store = open_store(**chosen, clock=clock)
         self._tenant = ""
         self._worker = Worker(self._store) if with_worker else None
+        self._parent: TieredMemory | None = None
+        self._opening = uuid.uuid4().hex
+        OPEN[self._opening] = self
 
     @property
     def id(self) -> str:
@@ -91,6 +99,7 @@ class TieredMemory:
         """A view with users of its own. It shares the pool and the worker, and closing it closes nothing."""
         view = copy.copy(self)
         view._tenant = checks.identifier(id, "The tenant id")
+        view._parent = self  # keeps it in OPEN
         return view
 
     def flush(self, timeout: float | None = None) -> bool:
@@ -114,6 +123,7 @@ class TieredMemory:
         """Stop the worker and close connections. Unfinished background work stays queued in the database."""
         if self._tenant:
             return
+        OPEN.pop(self._opening, None)
         if self._worker:
             self._worker.stop()
         try:

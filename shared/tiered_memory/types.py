@@ -200,7 +200,7 @@ def _openai_content(message: Message) -> Content:
 
 
 def _openai_part(part: Mapping[str, Any], role: str) -> dict[str, Any] | None:
-    kind = part.get("type")
+    kind = part["type"]
     if kind in TEXT_PARTS:
         return {"type": "text", "text": part["text"]}
     if kind in _OPENAI_PARTS.get(role, ()) and kind in part:

@@ -15,6 +15,7 @@ from tiered_memory.storage import messages, sessions, tombstones
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
+from tiered_memory.text.block import holds_block
 from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.types import Message
 
@@ -22,14 +23,14 @@ from tiered_memory.types import Message
 def add(scope: Scope, session_id: str, given: Sequence[Message], *, learn: bool) -> list[Message]:
     if not given:
         return []
-    return scope.write(lambda write: _write(scope, write, session_id, [(message, learn) for message in given]))
+    return scope.write(lambda write: write_messages(scope, write, session_id, [(message, learn) for message in given]))
 
 
 def sync(scope: Scope, session_id: str, history: Sequence[Message]) -> list[Message]:
     return scope.write(lambda write: _sync(scope, write, session_id, history)) if history else []
 
 
-def _write(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Message, bool]]) -> list[Message]:
+def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Message, bool]]) -> list[Message]:
     named = [messages.key_of(session_id, message.id) for message, _ in given if message.id is not None]
     known = messages.by_keys(write, named)
     gone = tombstones.known(write, (key for key in named if key not in known))
@@ -38,7 +39,7 @@ def _write(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Me
     edited: dict[str, StoredMessage] = {}
     for message, learn in given:
         identified = replace(message, id=message.id or uuid.uuid4().hex, at=message.at or moment(write.now))
-        stored = StoredMessage(0, session_id, identified, expires_at, recallable=learn)
+        stored = StoredMessage(0, session_id, identified, expires_at, recallable=learn and not _quotes_recall(message))
         key = stored.key
         if old := known.get(key):
             if not old.cleared and _said(old.message) != _said(message):
@@ -75,6 +76,11 @@ def _store(
     store.activity.note_addition(scope.owner, session)
 
 
+def _quotes_recall(message: Message) -> bool:
+    """The result of a memory search is in the archive already."""
+    return message.role == "tool" and holds_block(message.text)
+
+
 def _said(message: Message) -> tuple[object, ...]:
     return message.role, message.content or None, message.tool_calls, message.tool_call_id
 
@@ -101,7 +107,7 @@ def _sync(scope: Scope, write: Write, session_id: str, history: Sequence[Message
         if tombstones.mark_of(line.fingerprint) not in forgotten or place == len(sent):
             rewound = line.key in stored_keys
             to_write.append((replace(message, id=None) if rewound else message, line.fingerprint not in taught))
-    return _write(scope, write, session_id, to_write)
+    return write_messages(scope, write, session_id, to_write)
 
 
 def _line(session_id: str, message: Message) -> Line:

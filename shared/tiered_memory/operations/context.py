@@ -9,7 +9,6 @@ from tiered_memory.archive.reading import Filters
 from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
 from tiered_memory.operations.block import Block
-from tiered_memory.operations.remembering import detached
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.pipeline import Card
 from tiered_memory.runtime import queues
@@ -67,7 +66,7 @@ def _let_the_worker_catch_up(scope: Scope) -> None:
 
 
 class _Assembly:
-    """Admits, in this order: the question; goal and pinned items; newest turns; profile; cards; summary; older turns."""
+    """Admits in turn: the question; goal and pinned items; newest turns; profile; cards; summary; older turns."""
 
     def __init__(self, scope: Scope, user: User | None, window: Window, budget: int, now: int) -> None:
         self._scope, self._user, self._window, self._budget, self._now = scope, user, window, budget, now
@@ -164,7 +163,7 @@ class _Assembly:
         return Context(
             messages=tuple(window.messages),
             text=block.text,
-            facts={each.key: detached(each) for each in block.subjects("pinned", "profile") if each.key is not None},
+            facts={each.key: each.detached() for each in block.subjects("pinned", "profile") if each.key is not None},
             hits=tuple(block.subjects("cards")),
             summary=next(iter(block.subjects("summary")), None),
             goal=next(iter(block.subjects("goal")), None),

@@ -48,7 +48,7 @@ def checked_messages(given: MessageLike | Iterable[MessageLike], redact: Callabl
 
 def checked_message(given: MessageLike, what: str) -> Message:
     fields = _fields_of(given, what)
-    role = "system" if fields.get("role") == "developer" else fields.get("role")
+    role: Any = "system" if fields.get("role") == "developer" else fields.get("role")
     if role not in get_args(Role):
         raise InvalidInput(f"{what} has no known role. Use 'system', 'user', 'assistant' or 'tool'.")
     if role == "tool" and not fields.get("tool_call_id"):

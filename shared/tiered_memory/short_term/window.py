@@ -12,7 +12,8 @@ from tiered_memory.types import Message
 _WIDENING = 2
 _LOOKS_BACK = re.compile(
     r"\b(?:as|like) (?:i|we|you) (?:said|mentioned|discussed|told)\b"
-    r"|\b(?:said|mentioned|discussed|told (?:you|me)|asked|talked about)\b[^.?!]{0,30}\b(?:earlier|before|above|previously)\b"
+    r"|\b(?:said|mentioned|discussed|told (?:you|me)|asked|talked about)\b"
+    r"[^.?!]{0,30}\b(?:earlier|before|above|previously)\b"
     r"|\bearlier(?:,| (?:i|we|you)\b)|\bat the (?:start|beginning) of (?:this|our)\b"
     r"|刚才|剛才|刚刚|剛剛|(?:之前|前面|上面|一开始|先前)[^。？！]{0,4}(?:说|說|提|讲|講|问|問|聊)",
     re.IGNORECASE,

@@ -12,6 +12,11 @@ def escaped(text: str) -> str:
     return one_line(text).translate(_ESCAPES)
 
 
+def holds_block(text: str) -> bool:
+    """Also inside JSON, where its line breaks are escaped."""
+    return OPENING.splitlines()[1] in text
+
+
 def without_block(text: str) -> str:
     if not text.startswith(OPENING) or CLOSING not in text:
         return text
