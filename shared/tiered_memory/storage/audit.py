@@ -31,6 +31,6 @@ def entries(sql: Sql, *, limit: int | None, before: int | None) -> list[AuditEnt
     if before is not None:
         query = query.where(audit.c.id < before)
     return [
-        AuditEntry(id=row.id, at=moment(row.at), action=row.action, via=row.via, items=tuple(row._mapping["items"]))
+        AuditEntry(id=row.id, at=moment(row.at), action=row.action, via=row.via, items=tuple(row.items))
         for row in sql.rows(query)
     ]

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import numpy as np
 from sqlalchemy import LargeBinary, Text
 from sqlalchemy.engine import Dialect
 from sqlalchemy.types import TypeDecorator, TypeEngine
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _ESCAPED = re.compile("\uffff([01])")
 _INT8_AS_TEXT = [str(byte - 256 if byte > 127 else byte) for byte in range(256)]
 
@@ -32,7 +34,12 @@ def digest(*parts: str) -> str:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
+
+
+def pgvector_binary(code: bytes) -> bytes:
+    """pgvector's binary form: the dimension and two spare bytes, then big-endian floats."""
+    return len(code).to_bytes(2) + bytes(2) + np.frombuffer(code, np.int8).astype(">f4").tobytes()
 
 
 class AnyText(TypeDecorator[str]):
@@ -90,7 +97,4 @@ class Int8Vector(TypeDecorator[bytes]):
     def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Any] | None:
         if dialect.name != "postgresql":
             return None
-        import numpy as np
-
-        # pgvector's binary form: a header of four bytes, then big-endian floats.
         return lambda sent: None if sent is None else np.frombuffer(sent, ">f4", offset=4).astype(np.int8).tobytes()

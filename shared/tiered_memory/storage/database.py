@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tiered_memory.errors import StorageUnavailable, TieredMemoryError
 from tiered_memory.forks import ForkAware
+from tiered_memory.storage import driver
 from tiered_memory.storage.connect import POOL_SIZE, WAIT_SECONDS, describe, open_engine, parse_url, unavailable
 
 T = TypeVar("T")
@@ -145,9 +146,9 @@ class Database(ForkAware):
     def _transaction(self, begin: str) -> Iterator[Connection]:
         with self._connection() as connection:
             try:
-                connection.exec_driver_sql(begin)
+                driver.command(connection, begin)
                 yield connection
-                connection.exec_driver_sql("COMMIT")
+                driver.command(connection, "COMMIT")
             except BaseException:
                 if not connection.invalidated:
                     with suppress(DBAPIError):  # SQLite has already rolled back after some errors

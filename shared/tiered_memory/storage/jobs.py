@@ -93,7 +93,7 @@ def enqueue(sql: Sql, starts: Mapping[Queue, int], *, parked_for: str | None = N
     values: dict[str, object] = {}
     for n, (queue, start) in enumerate(starts.items()):
         values |= {f"kind{n}": queue.kind, f"model{n}": queue.model, f"start{n}": start}
-    sql.run(_upsert(len(starts)), **values, parked=parked_for is not None, error=parked_for, since=time.time_ns())
+    sql.send(_upsert(len(starts)), **values, parked=parked_for is not None, error=parked_for, since=time.time_ns())
 
 
 def _in(queues: Collection[Queue]) -> Row:

@@ -66,7 +66,7 @@ def touch_after_change(write: Write, session_id: str) -> Row:
 
 
 def change(write: Write, session: str, **values: Any) -> None:
-    write.run(_CHANGE, of_session=session, **values)
+    write.send(_CHANGE, of_session=session, **values)
 
 
 def remove(write: Write, session: str) -> None:

@@ -92,7 +92,7 @@ def lock(sql: Sql, identity: Identity | None) -> User | None:
 
 def save(sql: Sql, user: User) -> None:
     dimension = user.state.dimensions.get(user.embedder, 0)
-    sql.run(_SAVE, **{**vars(user), "state": vars(user.state)}, dimension=dimension)
+    sql.send(_SAVE, **{**vars(user), "state": vars(user.state)}, dimension=dimension)
 
 
 def identity(sql: Sql) -> Identity | None:

@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 from tiered_memory.storage import audit, jobs, tables, users
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.jobs import Queue
-from tiered_memory.storage.sql import Sql
+from tiered_memory.storage.sql import Batching, Sql
 from tiered_memory.storage.users import Identity, User, UserState
 
 T = TypeVar("T")
 
 
-class Write(Sql):
+class Write(Batching):
     """Holds the user's lock. Jobs, audit entries and counters are gathered, and stored just before the commit."""
 
     def __init__(self, database: Database, owner: str, connection: Connection, user: User, now: int) -> None:
@@ -56,6 +56,7 @@ class Write(Sql):
         self.user.revision += max(0, len(self.changes) - 1)  # each audit entry has used one as its id
         if not self._erased:
             users.save(self, self.user)
+        self.flush()
 
 
 def run_write(
