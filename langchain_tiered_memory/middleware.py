@@ -14,8 +14,6 @@ from tiered_memory import TieredMemory
 
 __all__ = ["TieredMemoryMiddleware"]
 
-_Request = ModelRequest[Any]
-
 
 class _State(AgentState[Any]):
     tiered_memory: NotRequired[Annotated[Progress, PrivateStateAttr]]
@@ -41,7 +39,7 @@ class TieredMemoryMiddleware(AgentMiddleware[_State, Any]):
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return self.before_agent(state, runtime)
 
-    def wrap_model_call(self, request: _Request, handler: Callable[[_Request], ModelResponse]) -> ModelResponse:
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
         thread = self._thread(request.state)
         response = handler(request.override(messages=thread.prompt(request.messages)))
         if _calls_tools(response):
@@ -49,7 +47,7 @@ class TieredMemoryMiddleware(AgentMiddleware[_State, Any]):
         return response
 
     async def awrap_model_call(
-        self, request: _Request, handler: Callable[[_Request], Awaitable[ModelResponse]]
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
         thread = self._thread(request.state)
         response = await handler(request.override(messages=await to_thread.run_sync(thread.prompt, request.messages)))
