@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
@@ -76,6 +77,7 @@ def main() -> None:
     parser.add_argument("--store", default=":memory:", help="a file or URL that keeps the vectors for the next run")
     parser.add_argument("--quick", action="store_true", help="leave out the baselines and the token budgets")
     options, clock = parser.parse_args(), ManualClock()
+    logging.basicConfig()  # a model that fails lowers the figures, so it must be seen
     models = {"embedder": options.embedder, "reranker": options.reranker, "llm": None}
     with TieredMemory(
         options.store, **models, policy=options.policy, redis_url=None, clock=clock, worker=False

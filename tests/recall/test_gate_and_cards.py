@@ -57,6 +57,17 @@ def test_off_topic_questions_get_nothing_and_real_ones_do(by_meaning, say):
         assert ana.recall(question, kinds=["message"])[0].text == LIFE[answer]
 
 
+def test_a_personal_question_that_nothing_answers_gets_nothing(by_meaning, say):
+    assert say(by_meaning(), LIFE[0]).recall("Which port does my server use?") == []
+
+
+def test_an_assistants_bare_assent_takes_no_card(by_meaning, say):
+    ana = say(by_meaning(), "The laptop for work must be light", ("assistant", "Good choice."))
+    assert [
+        hit.text for hit in ana.session("now").context("Which laptop should I buy?").hits if hit.kind == "message"
+    ] == ["The laptop for work must be light"]
+
+
 def test_a_lone_allergy_is_recalled_for_a_snack(by_meaning, say):
     ana = say(by_meaning(), LIFE[0])
     assert "peanuts" in ana.recall("Suggest a snack for the flight")[0].text

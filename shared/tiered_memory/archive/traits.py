@@ -17,7 +17,8 @@ _IN_LOWER_CASE = {
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|in may|may \d+|june|july|august|"
     r"september|october|november|december|(?:19|20)\d\d)\b"
     r"|[昨今明前后][天晚年]|[上下这本]个?[周月]|星期|去年|[\d一二三四五六七八九十][月日号年]",
-    NUMBER: r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice|dozen|hundred|thousand)\b|[两二三四五六七八九十百千万]",
+    NUMBER: r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice|dozen|hundred|thousand)\b"
+    r"|[两二三四五六七八九十百千万]",
 }
 _NAME = r'[a-z] [A-Z][a-z]|["“《]'
 _TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "the"})

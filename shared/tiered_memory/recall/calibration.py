@@ -50,13 +50,13 @@ _LISTED = {f"local:{REPOSITORY}": Scale(0.02, 0.07, reads_chinese=False)}
 _measured: WeakKeyDictionary[Embedder, Scale] = WeakKeyDictionary()
 
 
-def listed_scale(embedder: Embedder) -> Scale | None:
-    """It calls no model."""
-    return _LISTED.get(embedder.name)
+def assumed_scale(embedder: Embedder | None) -> Scale:
+    """Calls no model. For an embedder that is not listed it errs on the low side, and so lets more through."""
+    return _LISTED.get(embedder.name if embedder else "", Scale())
 
 
 def scale_of(embedder: Embedder) -> Scale:
-    if known := listed_scale(embedder) or _measured.get(embedder):
+    if known := _LISTED.get(embedder.name) or _measured.get(embedder):
         return known
     runner = Runner("calibration")
     try:

@@ -28,10 +28,10 @@ def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) ->
     when = filters.now if filters.as_of is None else filters.as_of
     rows = rows[(index.heads["valid_to"][rows] <= when) | (status[rows] == STATUSES["rejected"])]
     if len(rows) <= _MOST_ENDED or not ranked:
-        return rows[:_MOST_ENDED]
+        return np.asarray(rows[:_MOST_ENDED])
     words = np.unique(np.concatenate([index.terms_of(each.row) for each in ranked[:COMPARED]]))
     shared = np.bincount(index.occurrences(words.tolist())[0], minlength=len(index))[rows]
-    return rows[np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED]]
+    return np.take(rows, np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED])
 
 
 def mark_outdated(ranked: Sequence[Ranked], ended: Iterable[Chunk]) -> None:
@@ -50,7 +50,7 @@ def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[R
     for place in range(1, len(head)):
         newer = head[place]
         for target, older in enumerate(head[:place]):
-            if (newer.at, newer.row) <= (older.at, older.row) or newer.outdated:
+            if (newer.at, newer.row) <= (older.at, older.row) or not _may_replace(found, newer):
                 continue
             old, new = words[older.row], words[newer.row]
             fits_as_well = bool(old & asked) and old & asked <= new
@@ -66,6 +66,11 @@ def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[R
     return head + ranked[COMPARED:]
 
 
+def _may_replace(found: Candidates, newer: Ranked) -> bool:
+    role, corrected = found.heads["role"][newer.slot], found.heads["weight"][newer.slot] < 1
+    return bool(role == ROLES[None] or (role == ROLES["user"] and not corrected and not newer.outdated))
+
+
 def _began_as(found: Candidates, older: Ranked, newer: Ranked) -> bool:
     """Whether `newer` dates from the moment at which a memory ended that was at least as old as `older`."""
     heads = found.index.heads
@@ -74,5 +79,5 @@ def _began_as(found: Candidates, older: Ranked, newer: Ranked) -> bool:
 
 def _both_state(found: Candidates, older: Ranked, newer: Ranked) -> bool:
     old, new = found.heads[older.slot], found.heads[newer.slot]
-    users_own = {old["role"], new["role"]} <= {ROLES["user"], ROLES[None]} and old["speaker"] == new["speaker"]
+    users_own = old["role"] in (ROLES["user"], ROLES[None]) and old["speaker"] == new["speaker"]
     return users_own and not new["traits"] & traits.ENDS_IN_QUESTION and found.keywords[older.slot] > 0

@@ -19,6 +19,7 @@ class Cue(Flag):
 
 
 _SAID = r"said|told|gave|wrote|showed|suggested|recommended|mentioned|explained|proposed|advised|provided|listed"
+_SAY = r"say|tell|give|write|show|suggest|recommend|mention|explain|propose|advise|provide|list"
 _PATTERNS = {
     Cue.PERSONAL: r"\b(?:i|me|my|mine|myself|we|us|our|remember|remind|earlier|last time|again)\b"
     r"|[我咱俺]|记得|上次|之前|曾经|最近|那天|后来|[这那][个些位几]|[他她]"
@@ -27,7 +28,8 @@ _PATTERNS = {
     r"(?:best|good|great) (?:ways?|places?|option|choice|fit)|what are (?:some|the best)|"
     r"what(?:'s| is) a good|^(?:please )?(?:plan|order|book|pick|choose|find))\b"
     r"|推荐|建议|[吃喝买玩]点?什么",
-    Cue.ASSISTANT: rf"\b(?:did you|you(?:'ve| have| had)? (?:{_SAID})|your (?:advice|answer|suggestion|recommendation))"
+    Cue.ASSISTANT: rf"\b(?:did you (?:{_SAY})|you(?:'ve| have| had)? (?:{_SAID})|"
+    r"your (?:advice|answer|suggestion|recommendation))"
     r"|你(?:曾经?|之前|以前|上次|当时)(?:[给向跟和对]我|告诉|推荐|建议|说|提)|你(?:给我)?(?:推荐|建议|说|提到?)(?:过|的)",
     Cue.WHEN: r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|什么时候|哪一?[天年]|几月|多久",
     Cue.AMOUNT: r"\bhow (?:many|much|old|long)\b|多少|多大|几[个次岁]",
@@ -46,8 +48,8 @@ _SMALL_TALK = """
 _SMALL_TALK_WORDS = frozenset(_SMALL_TALK.split())
 _GREETINGS = r"how are you(?: today)?|how(?:'s| is) it going|what'?s up|i see|never mind"
 _CHINESE_SMALL_TALK = (
-    "[你您]好|[早晚]上好|[上中下]午好|[早晚]安|谢谢[你您]?|多谢|感谢|再见|拜拜|明白|知道|收到|没问题|没事|不客气|辛苦|好的|可以|不错"
-    "|在吗|非常|[太很真]?[好棒]|是的|[嗯哦噢哈嘿嗨喂啊呀啦了吧呢吗行对]"
+    "[你您]好|[早晚]上好|[上中下]午好|[早晚]安|谢谢[你您]?|多谢|感谢|再见|拜拜|明白|知道|收到|没问题"
+    "|没事|不客气|辛苦|好的|可以|不错|在吗|非常|[太很真]?[好棒]|是的|[嗯哦噢哈嘿嗨喂啊呀啦了吧呢吗行对]"
 )
 _COURTESIES = re.compile(f"{_GREETINGS}|{_CHINESE_SMALL_TALK}")
 _LONE_TOPICS = frozenset({"day", "evening", "morning", "night", "afternoon", "care", "help", "problem", "sense", "lot"})
@@ -58,7 +60,8 @@ _FOLLOW_UP = (
 )
 # They belong to the asking, and say nothing of what is asked about.
 _ASKING_WORDS = re.compile(
-    "为?什么(?:时候|样)?|怎么样?|怎样|如何|多少|哪[里儿个些位天一]?|是否|是不是|有没有|请问|曾经|还?记得|提到过?|告诉|一下|是?谁"
+    "为?什么(?:时候|样)?|怎么样?|怎样|如何|多少|哪[里儿个些位天一]?"
+    "|是否|是不是|有没有|请问|曾经|还?记得|提到过?|告诉|一下|是?谁"
 )
 _WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
 

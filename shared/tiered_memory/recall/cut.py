@@ -6,6 +6,7 @@ import numpy as np
 
 from tiered_memory.archive.heads import MESSAGE, ROLES
 from tiered_memory.archive.reading import Chunk, Filters
+from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates, Mask
 from tiered_memory.recall.signals import Signals
@@ -14,6 +15,8 @@ from tiered_memory.text.terms import fold
 RELEVANT_SPREADS = 1.0
 """How far above unrelated texts the cosine of a hit must lie, if nothing else speaks for it."""
 _GOOD_MATCH = 0.4
+_SHARE_OF_BEST, _CARD_SHARE_OF_BEST = 0.3, 0.5
+_SAYS_SOMETHING = 5  # keywords
 _WORDS_TO_COMPARE = 3
 _LONGEST_COMPARED = 2000  # no chunk is as long
 _WHOLE_QUERY = 0.999
@@ -30,6 +33,15 @@ def relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_con
             keep |= signals["words_nearby"] > 0
         keep |= signals["named_speaker"] * (signals["near_a_match"] + signals["follows_a_match"]) > 0
     return keep
+
+
+def strong(found: Candidates, scores: Values, keep: Mask, *, for_cards: bool) -> Mask:
+    """Cards cost tokens, so their bar is higher, and an assistant's "Good choice!" never takes one."""
+    if for_cards:
+        is_short = (found.heads["role"] == ROLES["assistant"]) & (found.heads["length"] < _SAYS_SOMETHING)
+        keep = keep & ~(is_short & (found.keywords == 0))
+    least = float(scores[keep].max(initial=0)) * (_CARD_SHARE_OF_BEST if for_cards else _SHARE_OF_BEST)
+    return keep & (scores >= least)
 
 
 def distinct(found: Candidates, slots: Iterable[int], *, count: int, across_kinds: bool) -> list[int]:

@@ -1,27 +1,33 @@
 """Whether a question has anything to do with what is stored."""
 
-from collections.abc import Callable
-
+from tiered_memory.recall.calibration import assumed_scale, scale_of
 from tiered_memory.recall.cues import Cue
 from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates
+from tiered_memory.runtime.store import Store
 
-ON_TOPIC_SPREADS = 4.3
-"""How far above unrelated texts the best cosine must lie."""
+# How far above unrelated texts the best cosine must lie, in their spreads.
+_IMPERSONAL_SPREADS, _PERSONAL_SPREADS = 4.3, 2.2
 _ENOUGH_WORDS = 0.6
 _ENOUGH_WORDS_ALONE = 0.3
 _ENOUGH_PAIRS = 0.2
 
 
-def is_on_topic(found: Candidates, query: Query, *, now: int, least_cosine: Callable[[], float]) -> bool:
+def is_on_topic(store: Store, found: Candidates, query: Query, *, now: int) -> bool:
     """It judges the query as a whole and errs towards yes: a lost memory costs more than a needless card."""
-    if query.cues & (Cue.PERSONAL | Cue.ADVICE | Cue.ASSISTANT) or query.speakers or found.identifier.any():
+    personal = bool(query.cues & (Cue.PERSONAL | Cue.ASSISTANT) or query.speakers)
+    if Cue.ADVICE in query.cues or found.identifier.any() or _shares_words(found, query):
         return True
-    if found.in_period.any() and any(end <= now for _, end in query.periods):
+    if found.in_period.any() and (personal or any(end <= now for _, end in query.periods)):
         return True
-    if _shares_words(found, query):
+    if personal and found.keywords.any():
         return True
-    return found.vector is not None and float(found.cosine.max()) >= least_cosine()
+    if found.vector is None or store.embedder is None:
+        return False
+    if (least := store.policy.min_similarity) is None:
+        scale = assumed_scale(store.embedder) if personal else scale_of(store.embedder)
+        least = scale.cosine(_PERSONAL_SPREADS if personal else _IMPERSONAL_SPREADS)
+    return float(found.cosine.max()) >= least
 
 
 def _shares_words(found: Candidates, query: Query) -> bool:

@@ -23,7 +23,7 @@ _VARIANT_WEIGHT = 0.5
 def gather(
     scope: Scope, user: User, question: str, *, borrowed: str, k: int, filters: Filters, degraded: list[str]
 ) -> tuple[Query, Candidates] | None:
-    """`None` if the filters leave nothing. A model that fails is noted in `degraded`."""
+    """`None` if there is nothing to search in, or by. A model that fails is noted in `degraded`."""
     enabled, now = scope.store.policy.recall_signals, moment(filters.now).astimezone(scope.zone(user))
     variants = _variants(scope, f"{borrowed} {question}".strip(), degraded)
 
@@ -51,7 +51,9 @@ def gather(
         query = understood(layout_of(index).speakers)
     allowed = filters.allowed(index)
     usable = [vector for vector in vectors if len(vector) == index.dimension]
-    return (query, search(index, query, usable, allowed, k=k)) if allowed.any() else None
+    if not allowed.any() or not (usable or "keywords" in enabled):
+        return None
+    return query, search(index, query, usable, allowed, k=k)
 
 
 def _variants(scope: Scope, question: str, degraded: list[str]) -> list[str]:

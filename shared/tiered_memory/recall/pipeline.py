@@ -8,10 +8,11 @@ import numpy as np
 from tiered_memory.archive.reading import Chunk, Filters, fetch
 from tiered_memory.errors import ModelError
 from tiered_memory.recall import conflicts, cut, gate, rank
-from tiered_memory.recall.calibration import Scale, listed_scale, scale_of
+from tiered_memory.recall.calibration import assumed_scale
 from tiered_memory.recall.cards import card_line, lead_in_row
 from tiered_memory.recall.cues import is_small_talk
 from tiered_memory.recall.gather import gather
+from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.rewrite import Query, borrowed_from, shortened
 from tiered_memory.recall.search import Candidates, Mask
@@ -59,7 +60,7 @@ def recall(
     if gathered is None:
         return result
     asked, found = gathered
-    if policy.recall_gate and not _passes_gate(store, found, asked, filters.now):
+    if policy.recall_gate and not gate.is_on_topic(store, found, asked, now=filters.now):
         return result
 
     ranked, lead_ins = _shortlist(scope, found, asked, filters, k=k, shown=shown, for_cards=with_lines)
@@ -76,23 +77,14 @@ def recall(
     return result
 
 
-def _passes_gate(store: Store, found: Candidates, query: Query, now: int) -> bool:
-    def least_cosine() -> float:
-        assert store.embedder is not None
-        if store.policy.min_similarity is not None:
-            return store.policy.min_similarity
-        return scale_of(store.embedder).cosine(gate.ON_TOPIC_SPREADS)
-
-    return gate.is_on_topic(found, query, now=now, least_cosine=least_cosine)
-
-
 def _shortlist(
     scope: Scope, found: Candidates, query: Query, filters: Filters, *, k: int, shown: Sequence[str], for_cards: bool
 ) -> tuple[list[Ranked], dict[int, Chunk]]:
     """The best with their texts, and by row the turns that lead in to them. It is one round trip, as a rule."""
     store, policy, signals = scope.store, scope.store.policy, signals_of(found, query, now=filters.now)
     parts = rank.weighed(signals, policy.recall_signals, with_vectors=found.vector is not None)
-    order = rank.in_order(found, parts, _relevant(store, found, signals))
+    scores = rank.total(parts)
+    order = rank.in_order(found, scores, _relevant(store, found, signals, scores, for_cards=for_cards))
     count = max(k + _SPARE, conflicts.COMPARED, policy.rerank_top if store.reranker else 0)
     while True:
         slots = cut.distinct(found, order, count=count, across_kinds=for_cards) if policy.recall_cut else order[:count]
@@ -114,13 +106,14 @@ def _shortlist(
         count *= 4
 
 
-def _relevant(store: Store, found: Candidates, signals: Signals) -> Mask:
+def _relevant(store: Store, found: Candidates, signals: Signals, scores: Values, *, for_cards: bool) -> Mask:
     policy, least = store.policy, store.policy.min_similarity
     if not policy.recall_cut:
         return np.ones(len(found.rows), bool)
-    if least is None:  # an unlisted embedder gets the lenient default: measuring it is left to the gate's few doubts
-        least = ((store.embedder and listed_scale(store.embedder)) or Scale()).cosine(cut.RELEVANT_SPREADS)
-    return cut.relevant(found, signals, least_cosine=least, by_context="conversation" in policy.recall_signals)
+    if least is None:
+        least = assumed_scale(store.embedder).cosine(cut.RELEVANT_SPREADS)
+    keep = cut.relevant(found, signals, least_cosine=least, by_context="conversation" in policy.recall_signals)
+    return cut.strong(found, scores, keep, for_cards=for_cards)
 
 
 def _texts(scope: Scope, found: Candidates, rows: list[int]) -> dict[int, Chunk]:

@@ -42,10 +42,14 @@ def weighed(signals: Signals, enabled: Collection[str], *, with_vectors: bool) -
     return parts
 
 
-def in_order(found: Candidates, parts: dict[str, Values], keep: Mask) -> list[int]:
+def total(parts: dict[str, Values]) -> Values:
+    """Rounded, so that a processor's last digit cannot decide a tie."""
+    scores: Values = np.round(np.sum(list(parts.values()), axis=0), 6)
+    return scores
+
+
+def in_order(found: Candidates, scores: Values, keep: Mask) -> list[int]:
     """The slot of each item's best chunk, best first. On a tie the newer wins."""
-    # Rounded, so that a processor's last digit cannot decide a tie.
-    scores = np.round(sum(parts.values(), np.zeros(len(keep))), 6)
     order = np.lexsort((found.rows, found.heads["at"], scores))[::-1]
     order = order[keep[order]]
     slots: list[int] = order[np.sort(np.unique(found.turns[order], return_index=True)[1])].tolist()

@@ -139,10 +139,8 @@ def _meanings(index: UserIndex, vectors: Sequence[Vectors], allowed: Mask) -> tu
     embedded = index.scales > 0
     best = float((cosine * allowed).max())
     usual = min(_usual(cosine, int(np.count_nonzero(embedded))), 0.9 * best)
-    meaning: Vectors = (
-        (cosine - np.float32(usual)) * embedded / np.float32(max(best - usual, _LEAST_LEAD * (1 - usual), 1e-3))
-    )
-    return cosine, meaning
+    lead = max(best - usual, _LEAST_LEAD * (1 - usual), 1e-3)
+    return cosine, np.asarray((cosine - usual) * embedded / lead, np.float32)
 
 
 def _usual(cosine: Vectors, count: int) -> float:

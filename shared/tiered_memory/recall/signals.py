@@ -23,6 +23,8 @@ def signals_of(found: Candidates, query: Query, *, now: int) -> Signals:
     match = share_of_best(np.maximum(0.6 * meaning + 0.4 * found.keywords, 0))
     # The more of the query one text holds word for word, the less there is for meaning to add.
     certainty = float(found.coverage.max(initial=0))
+    is_memory = found.heads["role"] == ROLES[None]
+    lost_weight = 1 - np.clip(found.heads["weight"].astype(np.float64), 0, 1)
     return {
         "meaning": found.meaning,
         "meaning_for_missing_words": found.meaning * (1 - certainty),
@@ -34,8 +36,9 @@ def signals_of(found: Candidates, query: Query, *, now: int) -> Signals:
         **_speaker(found, query, match),
         **_wording(found, query),
         **_time(found, query, now),
-        "is_memory": (found.heads["role"] == ROLES[None]) * match,
-        "weight": np.clip(found.heads["weight"].astype(np.float64), 0, 1) * match,
+        "is_memory": is_memory * match,
+        "faded": is_memory * lost_weight * match,
+        "corrected": ~is_memory * lost_weight * match,
     }
 
 
@@ -92,7 +95,7 @@ def _speaker(found: Candidates, query: Query, match: Values) -> Signals:
     users_own = (role == ROLES["user"]) | (role == ROLES[None])
     return {
         # Scaled by the match, or "ok, do that" would beat the answer that it follows.
-        "users_own": users_own * np.sqrt(match) * (0.5 if Cue.ASSISTANT in query.cues else 1),
+        "users_own": users_own * np.sqrt(match) * (Cue.ASSISTANT not in query.cues),
         "named_speaker": said_by(found.heads, query.speakers) * 1.0,
         "assistant_asked_for": (role == ROLES["assistant"]) * float(Cue.ASSISTANT in query.cues),
     }

@@ -39,8 +39,9 @@ FITTED = {
 CHOSEN = {
     "identifier": Weight("keywords", 8.0, 8.0),
     "whole_query": Weight("keywords", 2.0, 1.0),
-    "is_memory": Weight("kind", 0.5, 0.5),
-    "weight": Weight("weight", 0.5, 0.5),
+    "is_memory": Weight("kind", 1.0, 1.0),
+    "faded": Weight("weight", -1.0, -1.0),
+    "corrected": Weight("weight", -4.0, -4.0),
     "recent": Weight("age", 0.15, 0.15),
 }
 WEIGHTS = FITTED | CHOSEN
