@@ -121,8 +121,8 @@ async def ask(engine, how, question, **options):
     if how == "stream_chat":
         response = engine.stream_chat(question, **options)
         text = "".join(response.response_gen)
-        if response.write_response_to_history_thread:
-            response.write_response_to_history_thread.join()
+        if saving := getattr(response, "write_response_to_history_thread", None):
+            saving.join()
         return text
     response = await engine.astream_chat(question, **options)
     return "".join([token async for token in response.async_response_gen()])

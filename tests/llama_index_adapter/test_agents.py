@@ -1,6 +1,7 @@
 """The agents, judged by what the model received and what was stored."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 from llama_index.core.agent.workflow import AgentStream, AgentWorkflow, CodeActAgent, FunctionAgent, ReActAgent
@@ -8,6 +9,7 @@ from llama_index.core.base.llms.types import ToolCallBlock
 from llama_index.core.tools import FunctionTool
 
 from tests.llama_index_adapter.support import Model, assistant, calling, chat_memory, said, text_of, user
+from tiered_memory.storage import memories
 
 QUESTION = "Which notebook has the locker code?"
 
@@ -148,14 +150,14 @@ async def test_an_agent_given_the_whole_history_stores_only_its_tail(memory):
     assert texts == ["Weather?", "", "Sunny in Graz", "Sunny.", "Sure?", "Sunny."]
 
 
-def test_reading_after_the_answer_changes_nothing(memory, ana, tmp_path, clock):
+def test_reading_after_the_answer_changes_nothing(memory, ana, clock):
     ana.remember("The spare notebook holds the locker code", kind="event")
     remembering = chat_memory(memory, chat_history=[user(QUESTION), assistant("Blue.")])
 
     def snapshot():
         memory.flush()
-        ana.export(tmp_path / "ana.jsonl")
-        return (tmp_path / "ana.jsonl").read_text()
+        clock.advance(timedelta(days=1))
+        return memories.page(ana._scope.sql), ana.audit()  # only storage shows uses
 
     before = snapshot()
     assert "spare notebook" in text_of(remembering.get())

@@ -20,7 +20,8 @@ def users(visit: Visit) -> Response:
     start = visit.optional("from")
     exact = [start] if start and visit.knows(start) else []
     found = [*exact, *visit.memory.users(limit=PAGE + 1, after=start)]
-    return render("users", ids=found[:PAGE], start=start or "", following=next(iter(found[PAGE:]), None))
+    following = next(iter(found[PAGE:]), None)
+    return render("users", tenant=visit.memory._tenant, ids=found[:PAGE], start=start or "", following=following)
 
 
 def conversations(visit: Visit) -> Response:

@@ -11,6 +11,7 @@ from tiered_memory.storage import browsing
 from tiered_memory.types import Memory
 
 _SHOWN = 8
+_ARCHIVED = 6
 _CONVERSATIONS = 5
 _CONFLICTS = 3
 
@@ -39,7 +40,7 @@ def tiers(visit: Visit) -> Response:
         working=None if session_id is None else user.session(session_id).context("", note_use=False),
         profile=[stored.public() for stored in standing],
         others=[stored.public() for stored in others],
-        archived=browsing.archived_messages(sql, now=now, before=NEWEST, limit=_SHOWN),
+        archived=browsing.archived_messages(sql, now=now, before=NEWEST, limit=_ARCHIVED),
         mask=visit.scope.store.mask,
         policy=visit.memory.policy,
         **_conflicts(visit),

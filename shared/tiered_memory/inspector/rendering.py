@@ -38,7 +38,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"link": link, "user_id": None, "notice": None}
+    environment.globals |= {"link": link, "tenant": "", "user_id": None, "notice": None}
     environment.filters |= {
         "clip": _clip,
         "day": lambda time: f"{_in_utc(time):%Y-%m-%d}",

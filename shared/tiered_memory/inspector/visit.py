@@ -69,6 +69,7 @@ class Visit:
         """A page about the user. Its links, made by `to`, stay with that user."""
         return render(
             template,
+            tenant=self.memory._tenant,
             user_id=self.user.id,
             to=partial(link, user=self.user.id),
             counts=browsing.counts(self.scope.sql, now=self.now),
