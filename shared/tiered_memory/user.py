@@ -9,6 +9,7 @@ from typing import Any
 
 from tiered_memory.operations import forgetting, recalling, remembering
 from tiered_memory.runtime import checks
+from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.runtime.twins import twin
@@ -88,6 +89,7 @@ class UserMemory:
 
     def facts(self, *, as_of: Time | None = None) -> dict[str, Memory]:
         """Each key's value now, or at that time."""
+        catch_up(self._scope)
         return remembering.facts(self._scope, as_of)
 
     def history(self, key: str) -> list[Memory]:

@@ -90,11 +90,18 @@ async def test_a_twin_leaves_the_event_loop_free(open_memory):
 
 
 def test_what_was_just_said_in_another_conversation_needs_no_flush(open_memory, monkeypatch):
-    monkeypatch.setattr("tiered_memory.operations.context._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("tiered_memory.runtime.catching_up._FIRST_PATIENCE_SECONDS", 60)
     ana = open_memory(worker=True).user("ana")
     ana.session("monday").add(user("I'm allergic to peanuts."))
 
     assert "allergy:peanuts" in ana.session("friday").context("Suggest a snack").facts
+
+
+def test_what_the_last_process_left_unlearned_is_there_for_the_first_question(open_memory):
+    with open_memory() as monday:
+        monday.user("ana").session("monday").add(user("I'm allergic to peanuts."))
+
+    assert "allergy:peanuts" in open_memory(worker=True).user("ana").facts()
 
 
 def test_importing_starts_nothing_and_loads_nothing_heavy():

@@ -43,6 +43,9 @@ class Block:
         self.tokens = total
         return True
 
+    def withdraw(self, subjects: list[Any]) -> None:
+        self._entries = [entry for entry in self._entries if entry.subject not in subjects]
+
     def settle(self, room: int) -> None:
         """Count the whole, since a tokenizer need not add up, and drop the last admitted until it fits."""
         while True:

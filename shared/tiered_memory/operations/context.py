@@ -1,22 +1,22 @@
 """Joining the three tiers inside a token budget."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
+from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.archive.reading import Filters
 from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
 from tiered_memory.operations.block import Block
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.pipeline import Card
-from tiered_memory.runtime import queues
+from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import digest, transcript
 from tiered_memory.short_term.digest import Digest
 from tiered_memory.short_term.window import Window
-from tiered_memory.storage import jobs, sessions, users
+from tiered_memory.storage import sessions, users
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.users import User
@@ -25,16 +25,14 @@ from tiered_memory.types import Context
 
 _NEWEST_TURNS = 2
 _FACT_TOKENS = 200
-_CARD_TOKENS = 130
-_PATIENCE_SECONDS = 1.5
+_CARD_OVERHEAD = 10
 
 
 def build(
     scope: Scope, session_id: str, query: str | None, *, budget: int, shared: Sequence[Scope], note_use: bool
 ) -> Context:
     store, session = scope.store, sessions.key_of(session_id)
-    if store.activity.has_worker and store.activity.just_added_elsewhere(scope.owner, session):
-        _let_the_worker_catch_up(scope)
+    catch_up(scope, in_session=session, embedded_too=True)
     now = store.now()
     found, row = sessions.read_with_user(scope.sql, session) or (None, None)
     user = profile.settled(scope, found)
@@ -50,19 +48,10 @@ def build(
     if working.expires_at is not None and working.expires_at <= now:
         working = Digest()
     context = _Assembly(scope, user, window, budget, now).run(row.goal if row else None, working, shared)
-    if note_use and (used := [hit.id for hit in context.hits if hit.kind != "message"]):
-        store.activity.note_use(scope.identity, used, now)
+    if note_use and (used := [hit.id for hit in context.hits if hit.kind != MESSAGE]):
+        for each in (scope, *shared):  # an id means nothing to any user but its owner
+            each.store.activity.note_use(each.identity, used, now)
     return context
-
-
-def _let_the_worker_catch_up(scope: Scope) -> None:
-    """What was said a moment ago in another conversation is in no window, so wait briefly until it is learned."""
-    store, deadline = scope.store, time.monotonic() + _PATIENCE_SECONDS
-    awaited = [queues.learning(store)[0]]
-    if store.embedder and store.embedder.check().ok:
-        awaited.append(queues.indexing(store))
-    while jobs.any_waiting_for(scope.sql, awaited) and time.monotonic() < deadline:
-        time.sleep(0.01)
 
 
 class _Assembly:
@@ -104,7 +93,16 @@ class _Assembly:
             block.admit("summary", "The user asked, in order: " + " → ".join(working.requests), self._block_room)
         block.settle(self._block_room)
         window.admit_turns(self._room, self._budget)
+        self._drop_cards_in_view()
         return self._result(working)
+
+    def _drop_cards_in_view(self) -> None:
+        """The cards may have left room for the very turns that they quote."""
+        in_view = {(message.at, message.id) for message in self._window.messages}
+        hits = self._block.subjects("cards")
+        if repeated := [hit for hit in hits if hit.kind == MESSAGE and (hit.at, hit.sources[0][1]) in in_view]:
+            self._block.withdraw(repeated)
+            self._block.settle(self._block_room)
 
     def _admit_memories(self, section: str, memories: Sequence[StoredMemory], known: Profile) -> None:
         zone, count = self._scope.zone(self._user), self._policy.token_counter
@@ -122,7 +120,7 @@ class _Assembly:
         if not most or window.question is None or self._room <= 0:
             return []
         # Turns that will be in the window even after the largest cards and the summary need no card.
-        reserve = most * _CARD_TOKENS + summary_tokens + self._block.frame_tokens
+        reserve = most * (self._policy.card_tokens + _CARD_OVERHEAD) + summary_tokens + self._block.frame_tokens
         certain = window.preview(self._room - reserve, self._budget)
         shown: list[StoredMemory] = self._block.subjects("pinned", "profile")
         recent = [*(message for turn in reversed(certain) for message in turn.messages), *window.earlier]

@@ -15,7 +15,8 @@ _FRESH_SECONDS = 5.0
 class Activity(ForkAware):
     def __init__(self) -> None:
         self.wake: Callable[[], None] = lambda: None
-        self.has_worker = False
+        self.has_worker = self.has_waited = False
+        self._opened_at = time.monotonic()
         self._reset()
         self.watch_forks()
 
@@ -43,14 +44,19 @@ class Activity(ForkAware):
             while now - next(iter(self._additions.values()))[1] > _FRESH_SECONDS:
                 self._additions.popitem(last=False)
 
-    def just_added_elsewhere(self, owner: str, session: str) -> bool:
-        """True once after this process added to another of the user's conversations."""
+    def may_lag(self, owner: str, session: str | None) -> bool:
+        """This process has just added to another of the user's conversations, or has just opened the store."""
+        now = time.monotonic()
         with self._lock:
-            sessions, at = self._additions.get(owner, (set(), 0.0))
-            if sessions <= {session} or time.monotonic() - at > _FRESH_SECONDS:
-                return False
-            del self._additions[owner]
-            return True
+            if owner in self._additions:
+                sessions, at = self._additions[owner]
+                return not sessions <= {session} and now - at <= _FRESH_SECONDS
+            return now - self._opened_at <= _FRESH_SECONDS  # the process before may have left work behind
+
+    def note_caught_up(self, owner: str) -> None:
+        with self._lock:
+            self._additions.pop(owner, None)
+            self._additions[owner] = set(), time.monotonic()
 
     def after_fork_in_child(self) -> None:
         self._reset()
