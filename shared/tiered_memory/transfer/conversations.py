@@ -1,5 +1,9 @@
-"""Writing imported messages under ids that follow from the file, so that importing it again adds nothing."""
+"""Writing imported messages under ids that follow from the file, so that importing it again adds nothing.
 
+How an id is derived must never change: a later release would import the same file a second time.
+"""
+
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +13,7 @@ from functools import partial
 from tiered_memory.operations import adding
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages
-from tiered_memory.storage.columns import digest, to_json
+from tiered_memory.storage.columns import digest
 from tiered_memory.storage.write import Write
 from tiered_memory.transfer.reading import Reading, Said
 from tiered_memory.transfer.spool import Spool
@@ -32,8 +36,9 @@ class _Thread:
         is_new_time = at is not None and (self.span is None or not self.span[0] <= at <= self.span[1])
         if at is not None:
             self.span = (min(at, self.span[0]), max(at, self.span[1])) if self.span else (at, at)
-        said = to_json([message.role, message.content or None, message.name, message.tool_calls, message.tool_call_id])
-        self.last_id = digest(conversation, "" if is_new_time else self.last_id, str(at), said)
+        said = [message.role, message.content or None, message.name, message.tool_calls, message.tool_call_id]
+        before = "" if is_new_time else self.last_id
+        self.last_id = digest(conversation, before, str(at), json.dumps(said, sort_keys=True))
         return self.last_id
 
 
@@ -41,8 +46,8 @@ class _Thread:
 class _Entry:
     session_id: str
     message: Message
-    spare_id: str
-    """For a message whose own id is taken by another."""
+    spare_id: str | None
+    """For a message whose id in the file turns out to be another's."""
     is_timed: bool
 
 
@@ -60,7 +65,7 @@ def load(
         # The file's name is left out, so that a renamed copy is recognised in the same session.
         derived = thread.id_of(name if own is None or own.id else name.removeprefix(ids[0]), message, at)
         thread.at = at or thread.at or reading.times.settled(own.when if own else None)
-        spare = digest(message.id, str(at), to_json(_said(message))) if message.id else derived
+        spare = message.id and digest(message.id, derived)
         return _Entry(session_id or name, replace(message, id=message.id or derived, at=thread.at), spare, bool(at))
 
     for batch in spool.batches(backwards=_is_newest_first(spool, reading)):
@@ -91,22 +96,22 @@ def _is_newest_first(spool: Spool[Said], reading: Reading) -> bool:
 
 
 def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:
-    keys = [messages.key_of(entry.session_id, str(entry.message.id)) for entry in entries]
-    holders = {key: stored.message for key, stored in messages.by_keys(write, keys).items()}
-    by_session: dict[str, dict[str | None, Message]] = defaultdict(dict)
-    for key, entry in zip(keys, entries, strict=True):
+    """Hands `add` no id that it knows: it would take the message for an edit, but files number theirs alike."""
+    ids = ((entry.session_id, id) for entry in entries for id in (entry.message.id, entry.spare_id) if id)
+    known = messages.by_keys(write, (messages.key_of(*source) for source in ids)).values()
+    holders = {stored.source: stored.message for stored in known}
+    new: dict[str, list[tuple[Message, bool]]] = defaultdict(list)
+    for entry in entries:
         message = entry.message
-        holder = holders.setdefault(key, message)
-        if holder is message:
-            by_session[entry.session_id][message.id] = message
-        elif _said(holder) != _said(message) or (entry.is_timed and holder.at != message.at):
-            # `add` would take it for an edit, but files number their messages alike.
-            by_session[entry.session_id][entry.spare_id] = replace(message, id=entry.spare_id)
-    return sum(
-        len(adding.write_messages(scope, write, session_id, [(message, True) for message in new.values()]))
-        for session_id, new in by_session.items()
-    )
+        holder = holders.get((entry.session_id, str(message.id)))
+        if holder and entry.spare_id and not _is_the_same(holder, entry):
+            message = replace(message, id=entry.spare_id)
+        if holders.setdefault((entry.session_id, str(message.id)), message) is message:
+            new[entry.session_id].append((message, True))
+    return sum(len(adding.write_messages(scope, write, session_id, given)) for session_id, given in new.items())
 
 
-def _said(message: Message) -> list[object]:
-    return [message.role, message.content or None, message.tool_calls, message.tool_call_id]
+def _is_the_same(holder: Message, entry: _Entry) -> bool:
+    message = entry.message
+    same_words = messages.fingerprint(holder) == messages.fingerprint(message)
+    return same_words and (not entry.is_timed or holder.at == message.at)

@@ -25,7 +25,9 @@ def from_start(start: bytes) -> str | None:
     if start[2:4] == start[6:8] == b"\0\0" or start[0:2] == start[4:6] == b"\0\0":
         return "utf-32-le" if start[2:4] == b"\0\0" else "utf-32-be"
     even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > max(4 * min(even, odd), len(start) // 200):
+    # Text that reads as UTF-8 may hold a stray zero. In Chinese UTF-16, only the line ends may have one.
+    fewest = 1 if start.decode(errors="replace").count("\ufffd") > len(start) // 10 else len(start) // 8
+    if max(even, odd) > max(4 * min(even, odd), fewest, len(start) // 1000):
         return "utf-16-le" if odd > even else "utf-16-be"
     return None
 

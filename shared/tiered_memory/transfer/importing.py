@@ -26,7 +26,8 @@ from tiered_memory.types import Role
 
 Progress = Callable[[int, int | None], object]
 FORMATS = ("json", "csv", "markdown", "text", "git")
-LARGEST_FILE = 4 * 2**30
+LARGEST_LOG, LARGEST_NOTE = 4 * 2**30, 64 * 2**20
+_LOGS = ("json", "csv")
 _ALSO_CALLED = dict.fromkeys(("jsonl", "ndjson", "chatgpt", "openai", "langchain", "llamaindex"), "json")
 _ALSO_CALLED |= {"tsv": "csv", "md": "markdown", "txt": "text", "rst": "text"}
 _JSON_START = re.compile(r'\s*(?:\[\s*){0,3}\{\s*"')
@@ -59,7 +60,7 @@ def import_file(
                 if spool.count % _PROGRESS_EVERY == 0:
                     tell(spool.count, None)
             reading.times.check_settled()
-        is_chat = chosen in ("json", "csv")
+        is_chat = chosen in _LOGS
         if is_chat:
             steps = conversations.load(scope, spool, reading, well_formed(file_path.stem), session_id)
         else:
@@ -114,13 +115,14 @@ def _open(
     if format == "git" or (format is None and path.is_dir()):
         return "git", git.read(path, reading.clean)
     file = stack.enter_context(path.open("rb"))
-    source = Source(file, encoding=encoding, most_bytes=LARGEST_FILE)
+    source = Source(file, encoding=encoding)
     if not source.start:
-        raise InvalidInput("It is empty.")
+        raise InvalidInput("The file is empty.")
     if _EXPORT_START.match(source.start):
-        raise InvalidInput("It is an export of Tiered Memory. Restore it instead of importing it.")
+        raise InvalidInput("The file is an export of Tiered Memory. Restore it instead of importing it.")
     format = format or _detected(path, source.start)
-    if format in ("json", "csv"):
+    source.limit(LARGEST_LOG if format in _LOGS else LARGEST_NOTE)
+    if format in _LOGS:
         return format, (json_logs if format == "json" else csv_logs).read(source, reading)
     status = os.fstat(file.fileno())
     saved = datetime.fromtimestamp(int(status.st_mtime), UTC) if stat.S_ISREG(status.st_mode) else None
@@ -137,4 +139,4 @@ def _detected(path: Path, start: str) -> str:
         return "csv"
     if named == "text" or not path.suffix:
         return "text"
-    raise InvalidInput(f"Neither its name nor its start tells its format. Set format to one of {', '.join(FORMATS)}.")
+    raise InvalidInput(f"The file's format is not known. Set format to one of {', '.join(FORMATS)}.")

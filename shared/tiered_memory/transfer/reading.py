@@ -12,6 +12,7 @@ from tiered_memory.types import Message
 
 LARGEST_RECORD = 32 * 2**20
 """In characters: a JSON value that is read whole, or a row."""
+MOST_CONVERSATIONS = 1_000_000
 
 
 class Said(NamedTuple):
@@ -47,6 +48,8 @@ class Reading:
     user: str | None = None
 
     def new_conversation(self) -> int:
+        if len(self.conversations) > MOST_CONVERSATIONS:
+            raise InvalidInput(f"The file has more than the limit of {MOST_CONVERSATIONS:,} conversations. Split it.")
         self.conversations.append(Conversation())
         return len(self.conversations) - 1
 

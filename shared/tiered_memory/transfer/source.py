@@ -40,29 +40,33 @@ def checked_path(path: object) -> Path:
 
 @contextmanager
 def nothing_written(path: Path, verb: str) -> Iterator[None]:
-    """Around the pass that only reads: its errors name the file, and say that all is as it was."""
+    """Around the pass that only reads: its errors say that all is as it was."""
     try:
         yield
     except InvalidInput as error:
-        raise InvalidInput(f"{path.name!r} was not {verb}, and nothing was written. {error}") from None
+        raise InvalidInput(f"{error} Nothing was {verb}.") from None
     except OSError as error:
         raise InvalidInput(f"{str(path)!r} cannot be read: {error.strerror}. Check the path and its rights.") from None
 
 
 class Source:
-    def __init__(self, file: BinaryIO, *, encoding: str | None = None, most_bytes: int | None = None) -> None:
+    def __init__(self, file: BinaryIO, *, encoding: str | None = None) -> None:
         self._file = file
-        self._most_bytes = most_bytes
+        self._most_bytes: int | None = None
         self._line = 1
-        self._check_size(os.fstat(file.fileno()).st_size)
         chunks = self._decoded(encoding)
         self.start = next(chunks, "").lstrip("\ufeff")
         """The first characters, from which to tell the format."""
         self.chunks = chain([self.start], chunks)
 
+    def limit(self, most_bytes: int) -> None:
+        """A file is refused now; a pipe, once that much has come."""
+        self._most_bytes = most_bytes
+        self._check_size(os.fstat(self._file.fileno()).st_size)
+
     def lines(self, longest: int) -> Iterator[tuple[int, str]]:
         """Numbered, and without their ends."""
-        number, size, begun = 1, 0, []
+        number, size, begun = 1, 0, list[str]()
         for chunk in self.chunks:
             *ended, rest = chunk.split("\n")
             if size + len(ended[0] if ended else rest) > longest:
@@ -77,12 +81,12 @@ class Source:
 
     def _check_size(self, size: int) -> None:
         if self._most_bytes is not None and size > self._most_bytes:
-            raise InvalidInput(f"It is larger than the limit of {self._most_bytes // 2**20:,} MiB. Split it.")
+            raise InvalidInput(f"The file is larger than the limit of {self._most_bytes // 2**20:,} MiB. Split it.")
 
     def _decoded(self, encoding: str | None) -> Iterator[str]:
         data = self._file.read(_CHUNK)
         if kind := next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None):
-            raise InvalidInput(f"It is {kind}.")
+            raise InvalidInput(f"The file is {kind}.")
         encoding = encoding or encodings.from_start(data)
         decoder = codecs.getincrementaldecoder(encoding or "ascii")()
         newlines, size = io.IncrementalNewlineDecoder(None, translate=True), 0

@@ -24,11 +24,13 @@ _NOISE = re.compile(
 )
 _CLOCK = re.compile(
     r"(?:(?<=\d)t)?(?P<period>上午|早上|凌晨|中午|下午|晚上)? ?(?<!\d)(?P<hour>\d\d?)"
-    r"(?:[:点點时時](?P<minute>\d\d?)分?(?::?(?P<second>\d\d?)秒?(?:[.,](?P<fraction>\d+))?)?|[点點时時]|(?= ?[ap]\.?m\b))"
+    r"(?:[:点點时時](?P<minute>\d\d?)分?(?::?(?P<second>\d\d?)秒?(?:[.,](?P<fraction>\d+))?)?"
+    r"|[点點时時]|(?= ?[ap]\.?m\b))"
     r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>z\b|(?:utc|gmt|[a-z]{1,3}[sde]t)\b)?"
     r" ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?!\d)(?: ?utc)?)?"
 )
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d{1,12})?", re.ASCII)
+_DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d{4}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 
@@ -53,7 +55,7 @@ class Times:
         self._orders = [order for order in self._orders if order in found]
         if not self._orders:
             basis = f"date_order {self._given!r}" if self._given else "the order of day and month in the lines above"
-            raise InvalidInput(f"its date does not fit {basis}. Write all dates in one way.")
+            raise InvalidInput(f"its date does not fit {basis}. Write all dates in one way, or set date_order.")
         for first, second in combinations(self._orders, 2):
             if found[first] != found[second]:
                 self._first_doubt.setdefault((first, second), line)
@@ -83,6 +85,8 @@ class Times:
         clock = _CLOCK.search(text)
         of_day = self._time_of_day(clock) if clock else time()
         days = _days(f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text)
+        if isinstance(days, dict) and "dmy" in days and not self._given and _DOTTED.search(text):
+            days = {"dmy": days["dmy"]}  # no country writes the month first with dots
         if isinstance(days, date):
             return self._zoned(datetime.combine(days, of_day))
         return {order: self._zoned(datetime.combine(day, of_day)) for order, day in days.items()}

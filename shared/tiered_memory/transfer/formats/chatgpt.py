@@ -5,6 +5,7 @@ from typing import Any
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.runtime import checks
+from tiered_memory.transfer.formats import names
 from tiered_memory.transfer.formats.records import said
 from tiered_memory.transfer.reading import Reading, Said
 
@@ -24,7 +25,7 @@ def read(conversation: dict[str, Any], reading: Reading, line: int) -> Iterator[
     for key in _branch(nodes, conversation.get("current_node") or _last_leaf(nodes)):
         message = _object(nodes[key], "message")
         if _was_shown(message) and (text := _text(_object(message, "content"))).strip():
-            fields = {"role": message["author"]["role"], "content": text, "id": key, "metadata": metadata}
+            fields = {"role": _role(message), "content": text, "id": key, "metadata": metadata}
             yield from said(fields, reading, own, reading.times.read(message.get("create_time"), line))
 
 
@@ -55,13 +56,21 @@ def _branch(nodes: dict[str, Any], key: object) -> list[str]:
     return list(reversed(path))
 
 
+def _role(message: dict[str, Any]) -> str:
+    role = names.label(str(_object(message, "author").get("role") or ""))
+    if not role:
+        raise InvalidInput(f"a message of the conversation has no author. {_EXPORT_AGAIN}")
+    return role
+
+
 def _was_shown(message: dict[str, Any]) -> bool:
     """Not the system prompt, custom instructions, reasoning, or the traffic with tools."""
     return (
-        _object(message, "author").get("role") in ("user", "assistant")
+        bool(message)
         and message.get("recipient") in ("all", None)
         and _object(message, "content").get("content_type") in _SHOWN
         and not _object(message, "metadata").get("is_visually_hidden_from_conversation")
+        and _role(message) in ("user", "assistant")
     )
 
 

@@ -44,11 +44,10 @@ def read(source: Source, reading: Reading) -> Iterator[Said]:
 def _header(lines: Iterable[tuple[int, str]]) -> tuple[int, str, list[str]] | None:
     for number, line in islice(lines, _HEADER_WITHIN):
         for delimiter in _DELIMITERS if len(line) <= _LONGEST_HEADER else ():
-            cells = [
-                _trimmed(cell).lower() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
-            meant = names.meanings(cells).keys()
-            if meant >= {"role", "content"} or meant >= {"question", "answer"}:
+            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            cells = [_trimmed(cell).lower() for cell in row]
+            record = Record(dict.fromkeys(cells))
+            if record.is_pair or (record.has("role") and record.has("content")):
                 return number, delimiter, cells
     return None
 
@@ -81,7 +80,8 @@ def _rows(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[in
 def _fields(header: list[str], cells: list[str], needed: int) -> dict[str, Any]:
     named = max(place for place, name in enumerate(header, 1) if name)
     if len(cells) < needed or any(cells[named:]):
-        raise InvalidInput(f"it has {len(cells)} cells, but the header has {named}. {_QUOTE_IT}")
+        cure = _QUOTE_IT if len(cells) > named else "Complete the row, or remove it if it is no message."
+        raise InvalidInput(f"the header has {named} cells, but this row has {len(cells)}. {cure}")
     fields: dict[str, Any] = {name: cell or None for name, cell in zip(header, cells, strict=False) if name}
     for name, cell in fields.items():
         if cell and cell.startswith(("{", "[")) and names.plain(name) in ("metadata", "toolcalls"):

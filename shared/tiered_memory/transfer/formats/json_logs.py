@@ -13,7 +13,7 @@ from tiered_memory.transfer.source import Source, fault
 
 _LISTS = {"messages", "chatmessages", "history", "chathistory", "conversation", "conversations", "sessions", "chats"}
 _LISTS |= {"threads", "turns", "data", "items", "records", "results"}
-_BY_SESSION_ID = {"store", "sessions", "conversations", "chats", "threads"}
+_HOLDERS = {"[": _LISTS, "{": {"chatstore", "store", "sessions", "conversations", "chats", "threads"}}
 _MOST_FIELDS = 10_000
 
 
@@ -40,6 +40,8 @@ def _value(cursor: Cursor, reading: Reading, conversation: int) -> Iterator[Said
         yield from _object(cursor, reading, conversation)
     elif opening == "[":
         yield from _array(cursor, reading, reading.new_conversation())
+    elif opening in ("`", "/", "#"):
+        raise fault(cursor.line, "it is a comment or a code fence, which JSON does not have. Remove it.")
     else:
         line = cursor.line
         cursor.value()
@@ -70,9 +72,7 @@ def _fields(cursor: Cursor, reading: Reading) -> Generator[Said, None, tuple[dic
     for key in cursor.members():
         name, opening = names.plain(key), cursor.peek()
         is_message = "role" in fields or "content" in fields
-        if is_message or not (
-            (opening == "[" and name in _LISTS) or (opening == "{" and name in {"chatstore", *_BY_SESSION_ID})
-        ):
+        if is_message or name not in _HOLDERS.get(opening, ()):
             start = cursor.offset
             if key in fields and name in ("role", "content"):
                 raise fault(cursor.line, f"it has the field {name} twice. Keep one.")

@@ -9,8 +9,10 @@ _FIELDS = {
     "role": "role senderrole authorrole speaker sender from author who 角色 发送者 发送人 发言人 说话人 type",
     "content": "content text message messagetext messagecontent body utterance msg 内容 消息 消息内容 文本 正文 value",
     "question": "question prompt usermessage userinput query input human user 问题 提问 用户",
-    "answer": "answer response completion reply assistantmessage botresponse output assistant bot ai 回答 回复 答案 助手",
-    "time": "at timestamp createdat createtime createdtime created datetime sentat sent time ts 时间 发送时间 创建时间 时间戳",
+    "answer": "answer response completion reply assistantmessage botresponse output assistant bot ai "
+    "回答 回复 答案 助手",
+    "time": "at timestamp createdat createtime createdtime created datetime sentat sent time ts "
+    "时间 发送时间 创建时间 时间戳",
     "date": "date 日期",
     "session": "sessionid session conversationid conversation threadid thread chatid chat 会话id 会话 对话id 对话",
     "id": "id messageid msgid uuid 消息id",
@@ -42,7 +44,7 @@ def _plain(name: str) -> str:
 
 
 def label(speaker: str) -> str:
-    return unicodedata.normalize("NFKC", speaker).casefold().strip().rstrip(":")
+    return unicodedata.normalize("NFKC", speaker).casefold().strip().rstrip(":.")
 
 
 def meanings(names: Iterable[str]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Markdown and plain text: each paragraph is a passage, under the headings that lead to it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -10,7 +11,7 @@ from tiered_memory.transfer.source import Source, fault
 from tiered_memory.transfer.times import When
 
 Line = tuple[int, str]
-_LONGEST_PARAGRAPH = checks.MAX_TEXT_BYTES
+_LONGEST_PASSAGE = 20_000  # a file with no blank lines is cut at a line's end
 _LONGEST_HEADING = 200
 _FRONT_MATTER_WITHIN = 100
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t\u3000]+(\S.*)")
@@ -32,14 +33,13 @@ def read(source: Source, reading: Reading, *, name: str, saved: When, markdown: 
     for line, heading, body in outline.paragraphs(lines, markdown=markdown):
         with at_line(line):
             heading = reading.clean(heading)
-            text = reading.clean(
-                checks.text(f"{heading}\n{body}" if heading and body else heading or body, "the paragraph")
-            )
-        yield Passage(" ".join(text.split()), text, saved, {"file": name} | ({"heading": heading} if heading else {}))
+            text = reading.clean(checks.text("\n".join(filter(None, (heading, body))), "the paragraph"))
+        identity = " ".join(unicodedata.normalize("NFC", text).split())  # the same however it is wrapped or saved
+        yield Passage(identity, text, saved, {"file": name} | ({"heading": heading} if heading else {}))
 
 
 def _checked(source: Source) -> Iterator[Line]:
-    for number, line in source.lines(_LONGEST_PARAGRAPH):
+    for number, line in source.lines(checks.MAX_TEXT_BYTES):
         if "\0" in line:
             raise fault(number, "it holds a zero byte, so this is not text. If it is UTF-16, set encoding to that.")
         yield number, line.rstrip("\x1a").rstrip()
@@ -73,6 +73,8 @@ class _Outline:
         """Each with its first line and its headings."""
         fence = ""
         for number, line in lines:
+            if self._size > _LONGEST_PASSAGE:
+                yield from self._paragraph()
             fenced = markdown and _FENCE.fullmatch(line)
             if fence or fenced:
                 closes = fence and line.strip().startswith(fence) and not line.strip().strip(fence[0])
@@ -95,13 +97,12 @@ class _Outline:
         self._first = self._first if self._lines else number
         self._lines.append(line)
         self._size += len(line) + 1
-        if self._size > _LONGEST_PARAGRAPH:
-            raise fault(self._first, f"the paragraph is over the limit of {_LONGEST_PARAGRAPH // 2**20} MiB. Split it.")
 
     def _paragraph(self) -> Iterator[tuple[int, str, str]]:
-        if self._lines:
-            yield self._first, self._path(), "\n".join(self._lines).strip("\n")
-            self._lines, self._size, self._bare_since = [], 0, 0
+        if text := "\n".join(self._lines).strip("\n"):
+            yield self._first, self._path(), text
+            self._bare_since = 0
+        self._lines, self._size = [], 0
 
     def _enter(self, number: int, level: int, title: str) -> Iterator[tuple[int, str, str]]:
         if self._bare_since and level <= max(self._headings):  # it is about to go, and may be all that was noted

@@ -6,7 +6,7 @@ from typing import Any
 from tiered_memory.errors import InvalidInput
 from tiered_memory.runtime import checks
 from tiered_memory.runtime.intake import checked_message, checked_messages
-from tiered_memory.text.strings import well_formed
+from tiered_memory.text.strings import map_strings, well_formed
 from tiered_memory.transfer.formats import names
 from tiered_memory.transfer.reading import Reading, Said
 from tiered_memory.transfer.times import When
@@ -24,6 +24,12 @@ class Record:
     def has(self, meaning: str) -> bool:
         return meaning in self._names
 
+    @property
+    def is_pair(self) -> bool:
+        """A question and its answer, in place of a role and content."""
+        is_message = self.has("role") and self.has("content")
+        return not is_message and self.has("answer") and (self.has("question") or self.has("content"))
+
     def values(self, meaning: str) -> list[Any]:
         return [self.left[name] for name in self._names.get(meaning, ()) if name in self.left]
 
@@ -33,6 +39,8 @@ class Record:
 
     def take_id(self, meaning: str) -> str | None:
         value = self.take(meaning)
+        if isinstance(value, float) and value.is_integer():  # as data frames write a column with gaps
+            value = int(value)
         return None if value == "" else checks.optional_identifier(value, f"its {meaning}")
 
     def take_time(self, reading: Reading, line: int) -> When:
@@ -48,13 +56,15 @@ def _is_time_of_day(text: str) -> bool:
 
 def messages_in(record: Record, reading: Reading, line: int, conversation: int) -> Iterator[Said]:
     session, when = record.take_id("session"), record.take_time(reading, line)
-    is_pair = record.has("question") and record.has("answer") and not record.has("content")
-    messages = _pair(record) if is_pair else [_message(record, reading)]
+    messages = _pair(record) if record.is_pair else [_message(record, reading)]
     if messages[0]["role"] == "user" and (users := record.values("user_id")):
         reading.note_user(users[0])
     own = record.take("metadata") if all(isinstance(each, dict) for each in record.values("metadata")) else None
+    metadata = record.left | (own or {})
+    if reading.redact:  # any column may hold what the policy is there to remove
+        metadata = map_strings(checks.metadata(metadata, "its metadata"), reading.redact)
     for fields in messages:
-        yield from said(fields | {"metadata": record.left | (own or {})}, reading, session or conversation, when)
+        yield from said(fields | {"metadata": metadata}, reading, session or conversation, when)
 
 
 def said(fields: dict[str, Any], reading: Reading, conversation: str | int, when: When) -> Iterator[Said]:
@@ -70,7 +80,10 @@ def said(fields: dict[str, Any], reading: Reading, conversation: str | int, when
 
 
 def _pair(record: Record) -> list[dict[str, Any]]:
-    sides = {"user": record.take("question"), "assistant": record.take("answer")}
+    sides = {
+        "user": record.take("content" if record.has("content") else "question"),
+        "assistant": record.take("answer"),
+    }
     if all(content is None for content in sides.values()):
         raise InvalidInput("it has neither a question nor an answer. Fill it in, or remove it.")
     return [{"role": role, "content": content} for role, content in sides.items() if content is not None]

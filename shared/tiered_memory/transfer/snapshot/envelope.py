@@ -72,7 +72,9 @@ def _check_target(target: Path) -> None:
 def read(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     """The header and the records, with their line numbers. Act on none before the last: the checksum comes then."""
     if FORMAT not in source.start[:200]:
-        raise InvalidInput("It is not an export of Tiered Memory. To bring in chat logs or notes, import it instead.")
+        raise InvalidInput(
+            "The file is not an export of Tiered Memory. To bring in chat logs or notes, import it instead."
+        )
     lines, checksum, number = source.lines(LONGEST_LINE), hashlib.sha256(), 0
     for number, line in lines:
         record = _parsed(number, line)
@@ -80,15 +82,13 @@ def read(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
             _check_version(record)
         elif record.get("type") == "end":
             if record != {"type": "end", "sha256": checksum.hexdigest()}:
-                raise InvalidInput(f"Its checksum does not match: it was altered or damaged. {_USE_ANOTHER}")
+                raise InvalidInput(f"The file's checksum does not match: it was altered or damaged. {_USE_ANOTHER}")
             if extra := next((place for place, rest in lines if rest.strip()), None):
                 raise fault(extra, f"something was added after the checksum. {_USE_ANOTHER}")
             return
         checksum.update(f"{line}\n".encode())
         yield number, record
-    raise InvalidInput(
-        f"It is cut off after line {number}: the checksum that ends an export is missing. {_USE_ANOTHER}"
-    )
+    raise InvalidInput(f"The file is cut off after line {number}: its checksum is missing. {_USE_ANOTHER}")
 
 
 def _parsed(number: int, line: str) -> dict[str, Any]:
@@ -107,6 +107,6 @@ def _check_version(header: dict[str, Any]) -> None:
         raise fault(1, f"it is not the header of an export. {_USE_ANOTHER}")
     if version > VERSION:
         raise InvalidInput(
-            f"It has format version {version}, which is newer than this release reads ({VERSION}). "
+            f"The file has format version {version}, which is newer than this release reads ({VERSION}). "
             "Upgrade Tiered Memory to restore it."
         )

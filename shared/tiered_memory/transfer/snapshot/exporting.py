@@ -9,6 +9,7 @@ from tiered_memory.long_term import profile
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term.digest import Digest
 from tiered_memory.storage import memories, messages, sessions, tombstones, users
+from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.tombstones import Tombstone
@@ -47,7 +48,8 @@ def _records(sql: Sql, now: int) -> Iterator[Record]:
         0,
     )
     known = _paged(lambda after: memories.page(sql, after=after, limit=_PAGE), lambda each: each.item, 0)
-    for stored in heapq.merge(said, known, key=lambda each: each.item):
+    both: list[Iterator[StoredMessage | StoredMemory]] = [said, known]
+    for stored in heapq.merge(*both, key=lambda each: each.item):
         yield _message(stored, now) if isinstance(stored, StoredMessage) else records.of_memory(stored)
     stones = _paged(lambda after: tombstones.page(sql, after=after, limit=_PAGE), lambda each: each.key, "")
     yield from map(records.of_forgotten, stones)

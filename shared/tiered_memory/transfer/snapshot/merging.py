@@ -44,6 +44,7 @@ class Merge:
         self._refused: set[str] = set()
         """The file's memories that are forgotten here, or stand only on what is."""
         self._same_as: dict[str, str] = {}
+        self._has_active: dict[str, bool] = {}
         self._joined_chains: set[str] = set()
 
     def run(self) -> TransferReport:
@@ -103,18 +104,26 @@ class Merge:
         statements = self._unforgotten(memory.statements)
         if not statements or self._refused & {memory.id, *memory.derived_from} or self._is_stale_episode(memory):
             self._refused.add(memory.id)
+            self._joined_chains.add(memory.chain)  # a value that it had superseded returns
             return None
+        if len(statements) < len(memory.statements):
+            self._joined_chains.add(memory.chain)
         bases = [self._same_as.get(id, id) for id in memory.derived_from]
-        kept = replace(memory, item=self._base + memory.item, statements=statements, derived_from=bases)
+        chain = self._same_as.get(memory.chain, memory.chain)
+        kept = replace(memory, item=self._base + memory.item, chain=chain, statements=statements, derived_from=bases)
         if twin := self._twin_of(kept):
             self._same_as[kept.id] = twin.id
             return None
-        others = memories.of_chains(self._write, [kept.chain])
-        rivalled = kept.status == "active" and any(each.status == "active" for each in others)
-        if rivalled or any(each.item <= self._base for each in others):
-            self._joined_chains.add(kept.chain)
-            return replace(kept, status="superseded") if kept.status == "active" else kept
-        return kept
+        return self._in_its_chain(kept)
+
+    def _in_its_chain(self, memory: StoredMemory) -> StoredMemory:
+        """Where two histories meet, which value is active is decided at the end."""
+        chain, is_active = memory.chain, memory.status == "active"
+        was_there = chain not in self._has_active and self._base and memories.of_chains(self._write, [chain])
+        if was_there or (is_active and self._has_active.get(chain)):
+            self._joined_chains.add(chain)
+        self._has_active[chain] = is_active or self._has_active.get(chain, False)
+        return replace(memory, status="superseded") if is_active and chain in self._joined_chains else memory
 
     def _unforgotten(self, statements: list[Statement]) -> list[Statement]:
         keys = [messages.key_of(*source) for source in memories.sources_in(statements)] if self._base else []
@@ -141,20 +150,24 @@ class Merge:
         return None
 
     def _add_sessions(self, batch: list[SavedSession]) -> None:
-        write = self._write
-        known = {row.session_id: row for row in sessions.read_many(write, (sessions.key_of(each.id) for each in batch))}
+        known = {
+            row.session_id for row in sessions.read_many(self._write, (sessions.key_of(each.id) for each in batch))
+        }
         for saved in batch:
-            untouched = saved.id not in known and saved.id not in self._thinned
-            if untouched or saved.id in self._turns:
-                key = sessions.key_of(saved.id)
-                row = sessions.touch(write, saved.id, turns=self._turns[saved.id], tokens=self._tokens[saved.id])
-                if saved.id not in known:
-                    sessions.change(write, key, goal=saved.goal, **(self._working_memory(saved) if untouched else {}))
-                if untouched or not saved.digest:
-                    working_memory.queue_if_due(self._store, write, key, sessions.read(write, key) or row)
-                else:
-                    sessions.change(write, key, digest_due=True)
-                    write.enqueue(queues.digesting(self._store), 0)
+            if saved.id not in known and saved.id not in self._thinned:
+                self._add_session(saved, goal=saved.goal, **self._working_memory(saved))
+            elif saved.id in self._turns:
+                self._add_session(saved, **({} if saved.id in known else {"goal": saved.goal}))
+
+    def _add_session(self, saved: SavedSession, **values: Any) -> None:
+        write, key = self._write, sessions.key_of(saved.id)
+        sessions.touch(write, saved.id, turns=self._turns[saved.id], tokens=self._tokens[saved.id])
+        if saved.digest and "digest" not in values:  # it could not be taken over, so it is made again
+            values["digest_due"] = True
+            write.enqueue(queues.digesting(self._store), 0)
+        if values:
+            sessions.change(write, key, **values)
+        working_memory.queue_if_due(self._store, write, key, sessions.read(write, key))
 
     def _working_memory(self, saved: SavedSession) -> dict[str, Any]:
         return {
@@ -180,7 +193,7 @@ class Merge:
             for value, following in pairwise(ledger.timeline(memories.of_chains(write, [chain]))):
                 if later := [each for each in value.statements if each[:2] > following.statements[0][:2]]:
                     ledger.save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
-                    ledger.create(store, write, replace(value, statements=later, status="superseded"))
+                    ledger.create(store, write, replace(value, statements=later, status="superseded", valid_to=None))
                     break
             else:
                 ledger.rechain(store, write, chain)

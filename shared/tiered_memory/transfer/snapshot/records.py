@@ -19,7 +19,9 @@ from tiered_memory.transfer.snapshot.fields import Fields, list_of, one_of
 from tiered_memory.types import Status
 
 Record = dict[str, Any]
-_LEARNERS = {"rules": 1, "llm": 2}
+_LEARNERS = {"rules": 1, "llm": 2, "extractors": 4}
+_TIME_NOTE = "raised_at"
+_NOTES: dict[str, fields.Check[Any]] = {_TIME_NOTE: fields.time, "speaker": fields.hashed, "document": fields.hashed}
 _SAID = ("name", "tool_calls", "tool_call_id", "metadata", "native")
 
 
@@ -112,11 +114,16 @@ def to_message(record: Fields) -> StoredMessage:
         "expires_at": record.optional("expires_at", fields.time),
         "cleared": record.default("cleared", checks.flag, False),
         "recallable": not record.default("transcript_only", checks.flag, False),
-        "learned": sum({_LEARNERS[each] for each in record.default("learned_by", list_of(one_of(_LEARNERS)), [])}),
+        "learned": record.default("learned_by", _to_learned, 0),
         "weight": record.default("weight", fields.number, 1.0),
     }
     identity = {"id": record.take("id", checks.identifier), "at": record.take("at", checks.moment)}
     return StoredMessage(message=checked_message(record.rest() | identity, "message"), **state)
+
+
+def _to_learned(value: object, what: str) -> int:
+    given: list[str] = list_of(one_of(_LEARNERS))(value, what)
+    return sum(_LEARNERS[name] for name in set(given))
 
 
 def of_memory(memory: StoredMemory) -> Record:
@@ -144,7 +151,7 @@ def of_memory(memory: StoredMemory) -> Record:
             expires_at=iso(memory.expires_at),
             derived_from=memory.derived_from,
             metadata=memory.metadata,
-            notes=memory.notes,
+            notes={name: iso(note) if name == _TIME_NOTE else note for name, note in memory.notes.items()},
         ),
         **_unless_one(confidence=memory.confidence, weight=memory.weight),
     }
@@ -170,13 +177,18 @@ def to_memory(record: Fields) -> StoredMemory:
         expires_at=record.optional("expires_at", fields.time),
         derived_from=record.default("derived_from", list_of(fields.memory_id), []),
         metadata=record.default("metadata", checks.metadata, {}),
-        notes=record.default("notes", partial(checks.metadata, limit=checks.MAX_TEXT_BYTES), {}),
+        notes=record.default("notes", _to_notes, {}),
         confidence=record.default("confidence", fields.number, 1.0),
         weight=record.default("weight", fields.number, 1.0),
     )
     if not memory.statements or memory.kind == MESSAGE:
         raise InvalidInput("A memory needs at least one statement, and a kind other than 'message'.")
     return record.done(memory)
+
+
+def _to_notes(value: object, what: str) -> dict[str, Any]:
+    notes = checks.metadata(value, what)
+    return {name: _NOTES[name](note, f"{what}.{name}") if name in _NOTES else note for name, note in notes.items()}
 
 
 def _to_statement(value: object, what: str) -> Statement:
@@ -199,6 +211,5 @@ def to_forgotten(record: Fields) -> Tombstone:
     if place is None:
         return record.done(Tombstone(key))
     session, item = place.take("session_hash", fields.hashed), place.take("position", fields.position)
-    return record.done(
-        place.done(Tombstone(key, session, item, place.take("mark", partial(checks.count, most=0xFFFF))))
-    )
+    mark = place.take("mark", partial(checks.count, most=0xFFFF))
+    return record.done(place.done(Tombstone(key, session, item, mark)))
