@@ -1,6 +1,7 @@
 """The job that learns memories from what users said: by rules at once, and by an LLM in batches."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from tiered_memory.background import lessons, llm_learning
@@ -31,7 +32,7 @@ def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Le
     """A message on which an extractor fails is passed over, and parked for `maintain()` to try again."""
     extractors, found, failure = scope.store.policy.extractors, [], None
     for stored in lessons.unread(read, Learner.EXTRACTORS) if extractors else ():
-        message = replace(stored.message, content=scope.store.mask(stored.message.text))
+        message = replace(deepcopy(stored.message), content=scope.store.mask(stored.message.text))
         try:
             findings = [teaching.checked(scope, each) for extractor in extractors for each in extractor(message) or ()]
         except Exception as error:  # noqa: BLE001 - the user's code, at the job boundary

@@ -155,7 +155,7 @@ def _amendment(
 
 
 def _checked_against_sources(scope: Scope, stored: StoredMessage, finding: Finding) -> Finding:
-    """ "I told you before" settles a doubt if the user did. If not, it cannot replace a value unasked."""
+    """Saying "I told you before" settles a doubt if the user did. If not, it cannot replace a value unasked."""
     words = finding.value if isinstance(finding.value, str) else finding.text.partition(" ")[2] or finding.text
     hits = recalling.recall(scope, words, k=10, kinds=["message"], since=None, until=None, as_of=None, where=None)
     found = messages.by_keys(scope.sql, [messages.key_of(*hit.sources[0]) for hit in hits]).values()

@@ -15,11 +15,13 @@ SURE_ENOUGH = 0.6
 
 def apply(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     """State a draft at once. This answers the changes of its key that were waiting."""
-    waiting = _waiting(write, draft)
+    chain = ledger.at_stake(write, draft)
+    waiting = _waiting(chain)
     for change in waiting:
         if says_the_same(change, draft):
             ledger.admit(store, write, change)
-    stored = ledger.state(store, write, draft)
+            chain = ledger.at_stake(write, draft)
+    stored = ledger.state(store, write, draft, chain)
     for change in waiting:
         if not says_the_same(change, draft) and stored.valid_from >= change.valid_from:
             ledger.reject(store, write, change)
@@ -29,21 +31,20 @@ def apply(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
 def propose(store: Store, write: Write, draft: StoredMemory, *, announced: bool) -> StoredMemory | None:
     """State what was learned from a message. None if it ends something that was not so."""
     if draft.key is None:
-        return ledger.state(store, write, draft)
-    chain, when = memories.chain_of(draft.key), draft.statements[0]
-    values = ledger.timeline(memories.of_chains(write, [chain]))
-    held = next((each for each in reversed(values) if each.statements[0][:2] < when[:2]), None)
+        return ledger.state(store, write, draft, [])
+    chain, when = ledger.at_stake(write, draft), draft.statements[0]
+    held = next((each for each in reversed(ledger.timeline(chain)) if each.statements[0][:2] < when[:2]), None)
     if draft.is_ending:
         if held is None or held.is_ending or (draft.value is not None and not has_value_of(held, draft)):
             return None
         draft = replace(draft, value=None, pinned=False, derived_from=[held.id])
     if held is None or held.status != "active" or says_the_same(held, draft) or held.statements[-1][:2] > when[:2]:
-        return ledger.state(store, write, draft)  # nothing that is true now changes
+        return ledger.state(store, write, draft, chain)  # nothing that is true now changes
     if not _needs_confirming(held, draft, announced=announced):
         return apply(store, write, draft)
-    if same := next((each for each in _waiting(write, draft) if says_the_same(each, draft)), None):
+    if same := next((each for each in _waiting(chain) if says_the_same(each, draft)), None):
         return ledger.merge(store, write, same, draft)
-    return ledger.create(store, write, replace(draft, chain=chain, status="pending"))
+    return ledger.create(store, write, replace(draft, chain=held.chain, status="pending"))
 
 
 def accept(store: Store, write: Write, change: StoredMemory) -> StoredMemory:
@@ -68,6 +69,5 @@ def _needs_confirming(held: StoredMemory, draft: StoredMemory, *, announced: boo
     return held.pinned or draft.confidence < SURE_ENOUGH or (established and not announced)
 
 
-def _waiting(write: Write, draft: StoredMemory) -> list[StoredMemory]:
-    chain = [] if draft.key is None else memories.of_chains(write, [memories.chain_of(draft.key)])
+def _waiting(chain: list[StoredMemory]) -> list[StoredMemory]:
     return [each for each in chain if each.status == "pending"]

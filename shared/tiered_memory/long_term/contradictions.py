@@ -26,7 +26,7 @@ def rivals(known: Sequence[StoredMemory]) -> list[list[StoredMemory]]:
     for memory in sorted(known, key=lambda each: each.statements[0][:2]):
         if memory.status == "active" and memory.kind in _KINDS and len(memory.text) <= _LONGEST_CLAIM:
             # Memories filed under different metadata, such as two projects, do not compete.
-            filing = "" if memory.sources else to_json(memory.metadata) if memory.metadata else ""
+            filing = to_json({} if memory.sources else memory.metadata)
             for question, answer in _claims(memory):
                 claims[filing, question].append((memory, answer))
     groups = (
@@ -79,7 +79,7 @@ def _claims(memory: StoredMemory) -> Iterator[tuple[Hashable, Hashable]]:
 
 
 def _differ(one: Hashable, other: Hashable) -> bool:
-    """ "Porto" and "Porto, Portugal" do not."""
+    """One answer may just say more: Porto does not differ from Porto, Portugal."""
     if isinstance(one, frozenset) and isinstance(other, frozenset):
         return not (one <= other or other <= one)
     return one != other

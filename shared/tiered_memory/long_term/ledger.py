@@ -27,29 +27,40 @@ def timeline(chain: Sequence[StoredMemory]) -> list[StoredMemory]:
     return sorted((each for each in chain if each.status in IN_HISTORY), key=lambda each: each.statements[0][:2])
 
 
-def state(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
-    """Record a draft with one statement: as a further source of what says the same, or else as a new value."""
+def at_stake(write: Write, draft: StoredMemory) -> list[StoredMemory]:
+    """The memories of a draft's key that it can affect. The latest word needs none of the history."""
+    if draft.key is None:
+        return []
+    chain = memories.chain_of(draft.key)
+    end = memories.end_of_chain(write, chain)
+    is_latest = any(each.statements[-1][:2] < draft.statements[0][:2] for each in timeline(end))
+    return end if is_latest else memories.of_chains(write, [chain])
+
+
+def state(store: Store, write: Write, draft: StoredMemory, chain: Sequence[StoredMemory]) -> StoredMemory:
+    """Record a draft with one statement, as a further source or as a new value. `chain` is what is at stake."""
     if draft.key is None:
         for known in memories.alike(write, draft.fingerprint):
             if known.key is None and known.status in ("active", "archived"):
                 return merge(store, write, known, draft)
         return create(store, write, draft)
     draft = replace(draft, chain=memories.chain_of(draft.key))
-    values, when = timeline(memories.of_chains(write, [draft.chain])), draft.statements[0]
+    values, when = timeline(chain), draft.statements[0]
     before = next((each for each in reversed(values) if each.statements[0][:2] < when[:2]), None)
     after = next((each for each in values if each.statements[0][:2] > when[:2]), None)
     if before and says_the_same(before, draft) and (before.ended_at is None or when.at < before.ended_at):
-        stored = merge(store, write, before, draft)
-    elif before and (later := [each for each in before.statements if each[:2] > when[:2]]):
-        _split(store, write, before, later)
+        return merge(store, write, before, draft)
+    if not values:
+        return create(store, write, draft)
+    if before and (later := [each for each in before.statements if each[:2] > when[:2]]):
+        values.append(_split(store, write, before, later))
         stored = create(store, write, replace(draft, status="superseded"))
     elif after and says_the_same(after, draft):
         stored = merge(store, write, after, draft)
-    elif not values:
-        return create(store, write, draft)
     else:
         stored = create(store, write, replace(draft, status="superseded"))
-    return next(each for each in rechain(store, write, draft.chain) if each.id == stored.id)
+    touched = memories.by_ids(write, {each.id for each in (*values, stored)})
+    return next(each for each in _link(store, write, touched) if each.id == stored.id)
 
 
 def create(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
@@ -72,7 +83,11 @@ def save(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
 
 def rechain(store: Store, write: Write, chain: str) -> list[StoredMemory]:
     """Let each value end where the next begins, and the last be active. Gives the timeline."""
-    values, result = timeline(memories.of_chains(write, [chain])), []
+    return _link(store, write, memories.of_chains(write, [chain]))
+
+
+def _link(store: Store, write: Write, chain: Sequence[StoredMemory]) -> list[StoredMemory]:
+    values, result = timeline(chain), []
     # Oldest first, so that the old value stops being active before the new one starts.
     for value, following in zip_longest(values, values[1:]):
         own_end = value.valid_from if value.is_ending else value.ended_at
@@ -126,17 +141,17 @@ def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) 
     return save(store, write, merged)
 
 
-def _split(store: Store, write: Write, value: StoredMemory, later: list[Statement]) -> None:
+def _split(store: Store, write: Write, value: StoredMemory, later: list[Statement]) -> StoredMemory:
     """Another value turns out to have held between two statements of this one."""
     save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
-    create(store, write, replace(value, statements=later, status="superseded"))
+    return create(store, write, replace(value, statements=later, status="superseded", valid_to=None))
 
 
 def _retire_derived(store: Store, write: Write, base: StoredMemory) -> None:
     """Inferences and consolidations end when their base ends, and were never true if it was not."""
-    for memory in memories.derived(write):
+    for memory in memories.derived_from(write, base.id):
         follows_its_base = memory.kind == INFERENCE or CONSOLIDATION in memory.notes
-        if not follows_its_base or base.id not in memory.derived_from or memory.status == "rejected":
+        if not follows_its_base or memory.status == "rejected":
             continue
         if base.status == "rejected":
             reject(store, write, memory)

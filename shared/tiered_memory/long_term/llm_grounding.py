@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
-from tiered_memory.long_term.llm_prompt import LONGEST_TURN, Turn
+from tiered_memory.long_term.llm_prompt import LONGEST_TURN, Turn, is_from_the_example
 from tiered_memory.long_term.llm_reply import Item
 from tiered_memory.long_term.rules import dialogue
 from tiered_memory.long_term.rules.dialogue import Assertion
@@ -64,7 +64,7 @@ def plausible_inferences(items: Sequence[Item]) -> list[Inference]:
     for item in items[:_MOST_INFERENCES]:
         text, bases, confidence = _words(item.get("text")), item.get("from"), item.get("confidence")
         sure = isinstance(confidence, int | float) and not isinstance(confidence, bool) and 0 < confidence <= 1
-        if len(terms(text)) > 1 and isinstance(bases, list) and bases and sure:
+        if len(terms(text)) > 1 and not is_from_the_example(text) and isinstance(bases, list) and bases and sure:
             found.append(Inference(text, tuple(map(_words, bases)), min(item["confidence"], CONFIDENCE)))
     return found
 

@@ -23,13 +23,15 @@ You keep notes about one user. Read the user's messages in DATA and list what is
 - Work out dates from the message's "at".
 - An inference is a useful conclusion that the user did not state. Give at most three.
 
-Answer with one JSON object and nothing else. Both lists may be empty.
-{"memories": [{"id": "n1", "source": NUMBER OF THE MESSAGE, "text": TEXT,
-   "kind": "fact" | "preference" | "instruction" | "event" | "task" | "relation",
-   "key": KEY OR null, "value": THE MAIN WORDS, COPIED FROM THE MESSAGE,
-   "date": "YYYY-MM-DD" OR null, "ended": true IF IT NO LONGER HOLDS,
-   "relation": [SUBJECT, PREDICATE, OBJECT] OR null}],
- "inferences": [{"text": TEXT, "from": [IDS OF NEW OR KNOWN NOTES], "confidence": 0 TO 1}]}
+Answer with one JSON object and nothing else. Both lists may be empty. Each note has:
+"id" (n1, n2, ...), "source" (the message's number), "text", "key", "value" (its main words, copied from the message)
+and "kind" (fact, preference, instruction, event, task or relation). Where they apply, add "date" ("YYYY-MM-DD"),
+"ended" (true if it no longer holds) and "relation" ([subject, predicate, object]).
+An inference names the ids of the new or known notes that it is drawn from.
+
+If message 7 were "Oolong keeps me going", the answer could be:
+{"memories": [{"id": "n1", "source": 7, "text": "Oolong keeps them going", "key": "likes:oolong", "value": "Oolong",
+"kind": "preference"}], "inferences": [{"text": "May enjoy tea houses", "from": ["n1"], "confidence": 0.6}]}
 """
 _AGAIN = "Your last answer held no such JSON object. Answer with the JSON object only."
 
@@ -41,6 +43,11 @@ class Turn:
     text: str
     at: datetime
     after: str = ""
+
+
+def is_from_the_example(text: str) -> bool:
+    """Small models copy it."""
+    return f'"{text.rstrip(".")}"' in _TASK
 
 
 def known_id(position: int) -> str:

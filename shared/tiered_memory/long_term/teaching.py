@@ -11,17 +11,18 @@ from tiered_memory.long_term.rules.findings import key_part
 from tiered_memory.runtime import checks
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
-from tiered_memory.storage.columns import digest, micros
+from tiered_memory.storage.columns import digest, micros, moment
 from tiered_memory.storage.memories import ENDING, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
+from tiered_memory.text.dates import find_periods
 from tiered_memory.text.secrets import MASK
 from tiered_memory.text.strings import map_strings
 from tiered_memory.text.terms import terms
 from tiered_memory.types import Finding
 
 _SPEAKER = "speaker"
-_SHORTEST_TASK = 2
+_SHORTEST_TASK, _LONGEST_TASK = 2, 300
 _TASK_FILLER = r"^To do: |^待办：|\(.*\)$|[还得要去把了我]|必须|需要|之?前"
 
 
@@ -30,6 +31,7 @@ class Teacher:
 
     def __init__(self, scope: Scope, write: Write, speakers: Sequence[str | None]) -> None:
         self.scope, self.write = scope, write
+        self._open_tasks: list[tuple[StoredMemory, set[str]]] | None = None
         self._host = self._find_host([_speaker_mark(name) for name in speakers if name])
 
     def teach(self, source: StoredMessage, finding: Finding) -> StoredMemory | None:
@@ -42,6 +44,8 @@ class Teacher:
             stored = self._close_task(draft) if finding.kind == "task" else None
         else:
             stored = changes.propose(store, write, draft, announced=finding.announces_change)
+        if stored is not None and stored.kind == "task" and stored.status == "active" and self._open_tasks is not None:
+            self._open_tasks.append((stored, _task_terms(stored)))
         if stored is not None:
             write.audit("propose" if stored.status == "pending" else "learn", [stored.id])
         return stored
@@ -81,14 +85,18 @@ class Teacher:
         return memories.first_note(self.write, _SPEAKER) or (own if own in present else present[0])
 
     def _close_task(self, done: StoredMemory) -> StoredMemory | None:
-        """ "Renewed my passport" closes "To do: renew my passport by Friday"."""
-        said = set(terms(done.text))
-        for task in memories.page(self.write, kind="task", status="active"):
-            wanted = set(terms(re.sub(_TASK_FILLER, " ", task.text)))
+        """A report such as "renewed my passport" closes "To do: renew my passport by Friday"."""
+        store, write, said = self.scope.store, self.write, set(terms(done.text))
+        if self._open_tasks is None:
+            self._open_tasks = [
+                (task, _task_terms(task)) for task in memories.page(write, kind="task", status="active")
+            ]
+        for task, wanted in self._open_tasks:
             shared = len(wanted & said)
-            if shared >= _SHORTEST_TASK and shared * 2 >= len(wanted) and task.valid_from <= done.valid_from:
+            if shared >= _SHORTEST_TASK and shared * 2 > len(wanted) and task.valid_from <= done.valid_from:
+                self._open_tasks = [each for each in self._open_tasks if each[0].id != task.id]
                 ending = replace(done, chain=task.chain, key=task.key, status="pending", derived_from=[task.id])
-                return ledger.admit(self.scope.store, self.write, ledger.create(self.scope.store, self.write, ending))
+                return ledger.admit(store, write, ledger.create(store, write, ending))
         return None
 
 
@@ -111,3 +119,11 @@ def checked(scope: Scope, finding: object) -> Finding:
 
 def _speaker_mark(name: str) -> str:
     return digest(name.casefold())
+
+
+def _task_terms(task: StoredMemory) -> set[str]:
+    """What is to be done, without when."""
+    text = task.text[:_LONGEST_TASK]
+    for period in reversed(find_periods(text, moment(task.valid_from))):
+        text = f"{text[: period.span[0]]} {text[period.span[1] :]}"
+    return set(terms(re.sub(_TASK_FILLER, " ", text)))

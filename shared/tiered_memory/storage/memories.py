@@ -117,6 +117,9 @@ _FIELDS = [each.name for each in fields(StoredMemory)]
 _STORED = select(*(_c[name] for name in _FIELDS)).where(mine(memories))
 _BY_ID = _STORED.where(among(_c.id))
 _BY_CHAIN = _STORED.where(among(_c.chain)).order_by(_c.item)
+_CHAIN_END = _STORED.where(
+    _c.chain == bindparam("of_chain"), or_(_c.status == "active", _c.status == "pending")
+).order_by(_c.item)
 _BY_FINGERPRINT = _STORED.where(_c.fingerprint == bindparam("of_fingerprint")).order_by(_c.item)
 _STANDING = _STORED.where(_c.standing == true(), or_(_c.valid_to.is_(None), _c.valid_to > bindparam("time")))
 _SAVE = update(memories).where(mine(memories), _c.item == bindparam("of_item"))
@@ -180,6 +183,11 @@ def of_chains(sql: Sql, chains: Iterable[str]) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows_among(_BY_CHAIN, chains)]
 
 
+def end_of_chain(sql: Sql, chain: str) -> list[StoredMemory]:
+    """Its active value and its pending changes."""
+    return _stored(sql, _CHAIN_END, of_chain=chain)
+
+
 def alike(sql: Sql, fingerprint: str) -> list[StoredMemory]:
     return _stored(sql, _BY_FINGERPRINT, of_fingerprint=fingerprint)
 
@@ -220,6 +228,10 @@ def first_note(sql: Sql, name: str) -> Any:
 
 def derived(sql: Sql) -> list[StoredMemory]:
     return _stored(sql, _STORED.where(type_coerce(_c.derived_from, Text) != "[]"))
+
+
+def derived_from(sql: Sql, id: str) -> list[StoredMemory]:
+    return _stored(sql, _STORED.where(type_coerce(_c.derived_from, Text).contains(to_json(id), autoescape=True)))
 
 
 def expired(sql: Sql, now: int) -> list[StoredMemory]:
