@@ -103,7 +103,7 @@ def fill_the_disk(open_memory):
     with open_memory() as memory:
         chat = memory.user("ana").session("chat")
         unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, unlimited[1]))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, unlimited[1]))
         try:
             for text in notes("a", 10_000):
                 chat.add(said(text))

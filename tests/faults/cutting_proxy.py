@@ -9,7 +9,10 @@ from contextlib import suppress
 
 
 class CuttingProxy(socketserver.ThreadingTCPServer):
-    """Append to `cuts`: "before" drops the COMMIT itself, and "after" only the server's answer. None lets one pass."""
+    """Append to `cuts`: "before" drops the COMMIT itself, and "after" only the server's answer. None lets one pass.
+
+    With `marker = b""`, every packet of the client's counts, and not only a COMMIT.
+    """
 
     daemon_threads = True
 
@@ -18,6 +21,7 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
         self.target = port
         self.port = self.server_address[1]
         self.cuts = deque()
+        self.marker = b"COMMIT\0"
         self.after_cut = lambda: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -29,13 +33,15 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
 class _Relay(socketserver.BaseRequestHandler):
     def handle(self):
         with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.server.target)) as database:
+            for end in (self.request, database):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             other = {self.request: database, database: self.request}
             while True:
                 source = select.select(list(other), [], [])[0][0]
                 if not (data := source.recv(65536)):
                     return
-                is_commit = source is self.request and b"COMMIT\0" in data
-                if is_commit and self.server.cuts and (when := self.server.cuts.popleft()):
+                marked = source is self.request and self.server.marker in data
+                if marked and self.server.cuts and (when := self.server.cuts.popleft()):
                     return self._cut(database, data, when)
                 other[source].sendall(data)
 

@@ -120,6 +120,25 @@ def test_a_connection_cut_at_commit_writes_once(url, proxy, open_store, cuts):
     assert_intact(memory, url, notes("a", 3))
 
 
+@pytest.mark.parametrize("size", [1, 10])
+def test_a_connection_cut_at_any_point_of_a_write_writes_once(url, proxy, open_store, size, caplog):
+    memory = open_store(proxy.url)
+    proxy.marker = b""
+    written = []
+
+    for packets_before in range(100):
+        proxy.cuts.extend([None] * packets_before + ["before"])
+        written += notes("a", size, len(written))
+        memory.user("ana").session("chat").add([said(text) for text in written[-size:]])
+        if proxy.cuts:  # the write was over before the cut
+            break
+    proxy.cuts.clear()
+
+    assert packets_before >= 3
+    assert "note" not in caplog.text
+    assert_intact(memory, url, written)
+
+
 @pytest.mark.parametrize("commits_before", range(4))
 def test_a_connection_cut_at_a_workers_commit_does_its_job_once(url, proxy, open_store, commits_before):
     memory = open_store(proxy.url)

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import (
+    BigInteger,
     Connection,
+    Executable,
     TextClause,
     and_,
     bindparam,
@@ -22,6 +24,7 @@ from sqlalchemy import (
     update,
 )
 
+from tiered_memory.storage import driver
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.sql import Row, Sql, mine
 from tiered_memory.storage.tables import jobs
@@ -102,9 +105,14 @@ def _in(queues: Collection[Queue]) -> Row:
 
 def due(database: Database, queues: Collection[Queue], now: int) -> Sequence[Row]:
     """Some jobs that are free to claim. Those that have waited longest come first, which takes the users in turn."""
+    return database.read(lambda connection: driver.rows(connection, _due(tuple(queues)), {"now": now}))
+
+
+@lru_cache(maxsize=64)
+def _due(queues: tuple[Queue, ...]) -> Executable:
+    now = bindparam("now", type_=BigInteger)
     free = and_(~jobs.c.parked, _in(queues), jobs.c.run_after <= now, jobs.c.leased_until <= now)
-    query = select(jobs).where(free).order_by(jobs.c.waiting_since).limit(_CANDIDATES)
-    return database.read(lambda connection: connection.execute(query).all())
+    return select(jobs).where(free).order_by(jobs.c.waiting_since).limit(_CANDIDATES)
 
 
 def waiting(
@@ -120,7 +128,12 @@ def waiting(
 
 def any_waiting_for(sql: Sql, queues: Collection[Queue]) -> bool:
     """Jobs that have failed before do not count: they are not worth waiting for."""
-    return bool(sql.row(select(jobs.c.kind).where(mine(jobs), ~jobs.c.parked, jobs.c.error.is_(None), _in(queues))))
+    return sql.row(_untried(tuple(queues))) is not None
+
+
+@lru_cache(maxsize=64)
+def _untried(queues: tuple[Queue, ...]) -> Executable:
+    return select(jobs.c.kind).where(mine(jobs), ~jobs.c.parked, jobs.c.error.is_(None), _in(queues))
 
 
 def claim(database: Database, seen: Row, *, until: int, urgent: bool) -> Job | None:

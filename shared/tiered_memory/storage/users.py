@@ -53,6 +53,7 @@ class Identity(NamedTuple):
 
 COLUMNS = (users.c.revision, users.c.timezone, users.c.embedder, users.c.maintain_after, users.c.state)
 _READ = select(*COLUMNS).where(mine(users))
+_IDENTITY = select(users.c.tenant, users.c.user_id).where(mine(users))
 _LOCK = update(users).where(mine(users)).values(revision=users.c.revision + 1).returning(*COLUMNS)
 _CREATE_OR_LOCK = (
     text("""
@@ -96,7 +97,7 @@ def save(sql: Sql, user: User) -> None:
 
 
 def identity(sql: Sql) -> Identity | None:
-    row = sql.row(select(users.c.tenant, users.c.user_id).where(mine(users)))
+    row = sql.row(_IDENTITY)
     return row and Identity(*row)
 
 
