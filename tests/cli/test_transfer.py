@@ -22,7 +22,7 @@ def test_an_import_is_learned_before_it_returns_and_is_harmless_to_repeat(run, e
 
     assert first == {"path": "chats.jsonl", "format": "json", "messages": 2, "memories": 0, "skipped": 0}
     assert (city["value"], city["valid_from"]) == ("Porto", "2024-03-10T09:00:00+00:00")
-    assert "0 messages" in again.out
+    assert "Imported nothing" in again.out
     assert "skipped 2" in again.out
     assert either_store.user("ana").audit()[-1].via == "cli"
 
@@ -62,6 +62,18 @@ def test_the_flags_say_how_a_file_is_read(run, store, tmp_path):
 
     (message,) = store.user("ana").session("log").messages()
     assert (message.role, message.text, message.at.isoformat()) == ("user", "我住在杭州", "2024-04-03T00:00:00+00:00")
+
+
+@pytest.mark.parametrize(
+    ("row", "flag"), [("03/04/2024,user,Hello", "--date-order"), ("2024-04-03,Ana,Hello", "--role")]
+)
+def test_an_ambiguous_file_names_the_flag_that_settles_it(run, store, tmp_path, row, flag):
+    (tmp_path / "log.csv").write_text(f"time,speaker,text\n{row}\n")
+
+    result = run("import", "log.csv", "--user", "ana")
+
+    assert result.code == 2
+    assert flag in result.err
 
 
 def test_of_several_files_the_broken_one_is_named(run, store, tmp_path):

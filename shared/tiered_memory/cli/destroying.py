@@ -16,7 +16,7 @@ def forget(
     user: UserOption,
     yes: YesOption = False,
 ) -> None:
-    """Destroy one memory or message, and all that was derived from it."""
+    """Destroy a memory or message, and what was derived from it."""
     with open_user(context, user) as person:
         if not yes:
             terminal.confirm(f"Forget {_described(person, id)}, and all that was derived from it?")

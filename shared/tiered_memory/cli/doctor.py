@@ -14,6 +14,7 @@ from tiered_memory.errors import InvalidInput, ModelError, NotFound, TieredMemor
 from tiered_memory.models.embedding import Embedder, load_embedder
 from tiered_memory.models.llm import LLM, load_llm
 from tiered_memory.models.reranking import Reranker, load_reranker
+from tiered_memory.policy import Policy
 from tiered_memory.runtime import settings
 from tiered_memory.storage.redis_cache import RedisCache, check_url
 from tiered_memory.types import Check, Health
@@ -28,11 +29,13 @@ _LLM_SECONDS = 60.0
 
 
 def doctor(context: typer.Context, as_json: JsonOption = False) -> None:
-    """Check database, cache, models and background work, and name the fix of each fault.
+    """Check database, cache, models and background work.
 
-    Each configured model is called once, with a fixed text. Nothing is written. Exits with 1 if there is a fault.
+    Each fault comes with its fix, and makes the exit code 1. Each configured model is really called, with a fixed text.
+    Nothing is written.
     """
     chosen = chosen_settings(context)
+    Policy.preset(chosen["policy"] or "task")  # or its refusal would be blamed on the database
     with terminal.working("Checking"):
         store = _store_health(context, chosen)
         checks = (*store.checks, *_cache_check(chosen["redis_url"]), *_model_checks(chosen))

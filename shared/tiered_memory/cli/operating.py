@@ -18,9 +18,10 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def worker(context: typer.Context) -> None:
-    """Do the background work of all users and tenants, until SIGTERM or Ctrl-C.
+    """Do background work, until SIGTERM or Ctrl-C.
 
-    Give it the application's models: a worker takes only the jobs whose models it has. Several can run at once.
+    It serves all users and tenants, and several can run at once. Give it the application's models: a worker takes
+    only the jobs whose models it has.
     """
     with _stop_requests() as requests, open_memory(context, create=True, worker=True) as memory:
         terminal.note(f"Working on {memory._store.database.description}. Stop with Ctrl-C or SIGTERM.")

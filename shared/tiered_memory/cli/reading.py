@@ -1,14 +1,17 @@
 """`recall` and `facts`."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 import typer
+from rich.table import Table
 
 from tiered_memory.cli import terminal, views
 from tiered_memory.cli.store import MODELS, JsonOption, UserOption, is_known, open_user
 from tiered_memory.runtime import checks
 from tiered_memory.user import UserMemory
 
+Found = TypeVar("Found")
 AsOfOption = Annotated[str | None, typer.Option("--as-of", metavar="TIME", help="What was true at this time.")]
 
 
@@ -22,7 +25,8 @@ def recall(
     ] = None,
     since: Annotated[str | None, typer.Option("--since", metavar="TIME", help="From this time on.")] = None,
     until: Annotated[str | None, typer.Option("--until", metavar="TIME", help="Before this time.")] = None,
-    as_of: AsOfOption = None,
+    as_of: Found = TypeVar("Found")
+AsOfOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Search a user's messages and memories, best first."""
@@ -35,25 +39,21 @@ def recall(
             until=checks.optional_moment(until, "--until"),
             as_of=checks.optional_moment(as_of, "--as-of"),
         )
-        if not hits:
-            _explain_nothing(person, "Nothing relevant was found.")
-    if as_json:
-        terminal.print_json(hits)
-    elif hits:
-        terminal.console().print(views.hits(hits))
+        _show(hits, views.hits, person, as_json=as_json, if_empty="Nothing relevant was found.")
 
 
-def facts(context: typer.Context, user: UserOption, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
+def facts(context: typer.Context, user: UserOption, as_of: Found = TypeVar("Found")
+AsOfOption = None, as_json: JsonOption = False) -> None:
     """Show a user's profile: each key with its value."""
     with open_user(context, user, without=MODELS) as person:
         profile = dict(sorted(person.facts(as_of=checks.optional_moment(as_of, "--as-of")).items()))
-        if not profile:
-            _explain_nothing(person, "No facts are known.")
+        _show(profile, views.facts, person, as_json=as_json, if_empty="No facts are known.")
+
+
+def _show(found: Found, view: Callable[[Found], Table], user: UserMemory, *, as_json: bool, if_empty: str) -> None:
+    if not found:
+        terminal.note(if_empty if is_known(user) else "Nothing is stored for this user. Check --user and --tenant.")
     if as_json:
-        terminal.print_json(profile)
-    elif profile:
-        terminal.console().print(views.facts(profile))
-
-
-def _explain_nothing(user: UserMemory, usual_reason: str) -> None:
-    terminal.note(usual_reason if is_known(user) else "Nothing is stored for this user. Check --user and --tenant.")
+        terminal.print_json(found)
+    elif found:
+        terminal.console().print(view(found))

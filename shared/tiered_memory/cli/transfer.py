@@ -16,6 +16,7 @@ from tiered_memory.transfer.report import TransferReport
 from tiered_memory.user import UserMemory
 
 NoWaitOption = Annotated[bool, typer.Option("--no-wait", help="Leave embedding and learning to a worker.")]
+_SPELLINGS = {"date_order": "--date-order ORDER", "roles": "--role NAME=ROLE"}
 
 
 def import_files(
@@ -136,14 +137,15 @@ def _importing(path: Path) -> Iterator[Callable[[int, int | None], None]]:
         with terminal.progress(f"Checking {name}") as advance:
             yield lambda done, total: advance(f"{'Checking' if total is None else 'Importing'} {name}", done, total)
     except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
+        hints = [f"For {option}, pass {flag}." for option, flag in _SPELLINGS.items() if option in str(error)]
+        raise InvalidInput(" ".join([f"{path}: {error}", *hints])) from None
 
 
 def _show(report: TransferReport, path: Path, sentence: str, *, as_json: bool) -> None:
     if as_json:
         terminal.print_json({"path": str(path), **asdict(report)})
         return
-    messages, memories = terminal.counted(report.messages, "message"), report.memories
-    written = f"{messages} and {terminal.counted(memories, 'memory', 'memories')}"
+    counts = [(report.messages, "message", "messages"), (report.memories, "memory", "memories")]
+    written = " and ".join(terminal.counted(*count) for count in counts if count[0]) or "nothing"
     skipped = f"; skipped {report.skipped:,} known or forgotten" if report.skipped else ""
     terminal.say(f"{sentence.format(written, path)}{skipped}.")

@@ -36,7 +36,7 @@ tiered-memory chat --user me --model MODEL     talk to a model that remembers"""
 
 
 def demo(context: typer.Context) -> None:
-    """Watch the three tiers at work: no key, no server, a temporary store."""
+    """See the three tiers at work: no key, no server, no setup."""
     story = load_story(datetime.now(UTC))
     with TemporaryDirectory(prefix="tiered-memory-demo-") as folder:
         with terminal.working("Storing the conversations"):
@@ -97,8 +97,8 @@ def _report(story: Story, ana: UserMemory, *, by_meaning: bool) -> Iterator[Rend
     yield terminal.table(("Score", "Said on", "Found for her question"), rows)
 
     yield _heading("What reaches the model", "session.context(question).to_openai()")
-    for message in given.to_messages():
-        yield Panel(terminal.plain(message.text), title=message.role, title_align="left", border_style="dim")
+    for message in given.to_openai():
+        yield Panel(terminal.plain(message["content"]), title=message["role"], title_align="left", border_style="dim")
 
     yield _heading("Tokens", "estimated")
     yield _comparison(story, given)
