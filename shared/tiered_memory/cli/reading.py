@@ -25,8 +25,7 @@ def recall(
     ] = None,
     since: Annotated[str | None, typer.Option("--since", metavar="TIME", help="From this time on.")] = None,
     until: Annotated[str | None, typer.Option("--until", metavar="TIME", help="Before this time.")] = None,
-    as_of: Found = TypeVar("Found")
-AsOfOption = None,
+    as_of: AsOfOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Search a user's messages and memories, best first."""
@@ -42,8 +41,7 @@ AsOfOption = None,
         _show(hits, views.hits, person, as_json=as_json, if_empty="Nothing relevant was found.")
 
 
-def facts(context: typer.Context, user: UserOption, as_of: Found = TypeVar("Found")
-AsOfOption = None, as_json: JsonOption = False) -> None:
+def facts(context: typer.Context, user: UserOption, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
     """Show a user's profile: each key with its value."""
     with open_user(context, user, without=MODELS) as person:
         profile = dict(sorted(person.facts(as_of=checks.optional_moment(as_of, "--as-of")).items()))
