@@ -79,6 +79,15 @@ def test_the_gate_suits_an_embedder_it_has_never_seen(open_store, say):
     assert "cello" in ana.recall("Which famous sister teaches Baroque cello?")[0].text
 
 
+@pytest.mark.parametrize("embedder", [HashEmbedder(), None])
+@pytest.mark.parametrize("count", [1, 40])
+def test_words_that_every_text_has_still_find_them(open_store, embedder, count):
+    ana = open_store(":memory:", embedder=embedder).user("ana")
+    for number in range(count):
+        ana.remember(f"Staging server {number} is called heron", kind="passage")
+    assert len(ana.recall("staging server name", k=10)) == min(count, 10)
+
+
 def test_the_gate_can_be_switched_off(open_store, say):
     ana = say(open_store(":memory:", policy=Policy(recall_gate=False)), "Thanks for the flowers")
     assert ana.recall("thanks")[0].text == "Thanks for the flowers"

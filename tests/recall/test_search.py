@@ -121,7 +121,7 @@ def test_meaning_alone_gives_the_exact_nearest_vectors(open_store):
     for query in (f"q{n}" for n in range(20)):
         nearest = {notes[row] for row in np.argsort(-vectors @ RandomEmbedder().embed([query])[0])[:10]}
         kept += len(nearest & set(texts(memory.user("ana").recall(query, k=10, kinds=["message"]))))
-    assert kept >= 194  # of 200; the rest is rounding to int8
+    assert kept >= 196  # of 200; the rest is rounding to int8
 
 
 WORDS = st.lists(st.sampled_from(["tea", "train", "Ana", "A-1234", "my", "not", "花生", "yesterday", "?"]), min_size=1)

@@ -43,7 +43,8 @@ _SMALL_TALK = """
     ah aha alright amazing and appreciate appreciated awesome bye cheers cool day doing evening excellent fine for good
     goodbye got great haha hahaha have hello help hey hi hmm it k later lol lot makes many morning much nice night no
     nope noted np oh ok okay perfect please problem right s see sense so sorry sounds sure take care thank thanks that
-    the there thx understood very welcome well wow yeah yep yes you a all afternoon really helpful helps helped works worked again
+    the there thx understood very welcome well wow yeah yep yes you a all afternoon
+    really helpful helps helped works worked again
 """
 _SMALL_TALK_WORDS = frozenset(_SMALL_TALK.split())
 _GREETINGS = r"how are you(?: today)?|how(?:'s| is) it going|what'?s up|i see|never mind"

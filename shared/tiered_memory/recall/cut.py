@@ -6,6 +6,7 @@ import numpy as np
 
 from tiered_memory.archive.heads import MESSAGE, ROLES
 from tiered_memory.archive.reading import Chunk, Filters
+from tiered_memory.archive.traits import ENDS_IN_QUESTION, TASTE
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates, Mask
@@ -36,10 +37,13 @@ def relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_con
 
 
 def strong(found: Candidates, scores: Values, keep: Mask, *, for_cards: bool) -> Mask:
-    """Cards cost tokens, so their bar is higher, and an assistant's "Good choice!" never takes one."""
+    """Cards cost tokens, so their bar is higher, and a stray "Good choice!" or "Why?" takes none."""
     if for_cards:
-        is_short = (found.heads["role"] == ROLES["assistant"]) & (found.heads["length"] < _SAYS_SOMETHING)
-        keep = keep & ~(is_short & (found.keywords == 0))
+        heads = found.heads
+        only_talk = (heads["role"] == ROLES["assistant"]) | (
+            heads["traits"] & (ENDS_IN_QUESTION | TASTE) == ENDS_IN_QUESTION
+        )
+        keep = keep & ~(only_talk & (heads["length"] < _SAYS_SOMETHING) & (found.keywords == 0))
     least = float(scores[keep].max(initial=0)) * (_CARD_SHARE_OF_BEST if for_cards else _SHARE_OF_BEST)
     return keep & (scores >= least)
 

@@ -38,4 +38,7 @@ def _shares_words(found: Candidates, query: Query) -> bool:
     if pairs and found.has_term[:, pairs].any(axis=0).mean() >= _ENOUGH_PAIRS:
         return True
     meaning_can_tell = found.vector is not None and found.index.scales[found.rows[found.keywords.argmax()]] > 0
-    return float(found.coverage.max()) >= (_ENOUGH_WORDS if meaning_can_tell else _ENOUGH_WORDS_ALONE)
+    if meaning_can_tell:
+        return float(found.coverage.max()) >= _ENOUGH_WORDS
+    # By rarity alone, a user who talks of nothing but coffee would get nothing for "coffee habits".
+    return bool(found.coverage.max() >= _ENOUGH_WORDS_ALONE or found.has_term.mean(axis=1).max() >= 0.5)

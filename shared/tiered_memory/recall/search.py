@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ _SEEDS = 70
 _SEED_NEIGHBOURS = (-1, 1, 2)
 _LEAST_LEAD = 0.15  # a best cosine that leads by less is noise, and is not blown up to 1
 _GUESS_COUNTS_AS = 10
+_UNSEEN_ROWS = 10  # or in a store of one text, each of its words would count as common
 _TINY = 1e-9
 
 
@@ -35,6 +36,7 @@ class Candidates:
     heads: Heads
     turns: Rows
     vector: Vectors | None
+    unit_vectors: Vectors
     cosine: Values
     """0 for a row that has no vector yet."""
     meaning: Values
@@ -62,10 +64,12 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
     layout, terms = layout_of(index), sorted(query.terms)
     rows, columns, counts = _postings(index, terms)
     frequency = np.bincount(columns, minlength=len(terms))
-    rarity = np.log1p((len(index) - frequency + 0.5) / (frequency + 0.5)) * [query.terms[term] for term in terms]
+    rarity = np.log1p((len(index) + _UNSEEN_ROWS - frequency + 0.5) / (frequency + 0.5)) * [
+        query.terms[term] for term in terms
+    ]
     saturation = counts + _K1 * (1 - _B + _B * layout.lengths[rows] / layout.mean_length)
     keywords = share_of_best(_sums(rows, rarity[columns] * counts / saturation, allowed))
-    cosine, meaning = _meanings(index, vectors, allowed)
+    rough, meaning, lead = _meanings(index, vectors, allowed)
     if vectors and (waiting := index.scales[rows] == 0).any():  # until a row has its vector, its words stand in
         meaning += _sums(rows[waiting], rarity[columns[waiting]] / rarity.sum(), allowed).astype(np.float32)
     in_period = _in_periods(index, query)
@@ -84,6 +88,9 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
         seeds.append(_best(identified, identified > 0, k))
     pool = _with_neighbours(layout, np.concatenate(seeds), allowed)
 
+    # The pass over all rows rounds the query to bytes. These few get it exactly.
+    unit_vectors = index.unit_vectors(pool if vectors else pool[:0])
+    cosine = (unit_vectors @ np.array(vectors).T).max(axis=1) if vectors else rough[pool]
     slots = np.full(len(index), len(pool))
     slots[pool] = np.arange(len(pool))
     has_term = np.zeros((len(pool) + 1, len(terms)), bool)
@@ -96,8 +103,9 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
         heads=index.heads.take(pool),
         turns=layout.turn_of_row[pool],
         vector=vectors[0] if vectors else None,
-        cosine=cosine[pool].astype(np.float64),
-        meaning=meaning[pool].astype(np.float64),
+        unit_vectors=unit_vectors,
+        cosine=cosine.astype(np.float64),
+        meaning=(meaning[pool] + (cosine - rough[pool]) / lead).astype(np.float64),
         keywords=keywords[pool],
         has_term=has_term[:-1],
         term_shares=rarity / max(rarity.sum(), _TINY),
@@ -130,17 +138,16 @@ def _postings(index: UserIndex, terms: list[int]) -> tuple[Rows, Rows, Rows]:
     return *np.divmod(pairs, max(len(terms), 1)), counts
 
 
-def _meanings(index: UserIndex, vectors: Sequence[Vectors], allowed: Mask) -> tuple[Vectors, Vectors]:
+def _meanings(index: UserIndex, vectors: Sequence[Vectors], allowed: Mask) -> tuple[Vectors, Vectors, float]:
+    """Each row's cosine and meaning, and how much cosine one unit of meaning is."""
     if not vectors:
-        return np.zeros(len(index), np.float32), np.zeros(len(index), np.float32)
-    cosine = index.cosines(vectors[0])
-    for vector in vectors[1:]:
-        cosine = np.maximum(cosine, index.cosines(vector))
+        return np.zeros(len(index), np.float32), np.zeros(len(index), np.float32), 1.0
+    cosine = reduce(np.maximum, map(index.cosines, vectors))
     embedded = index.scales > 0
     best = float((cosine * allowed).max())
     usual = min(_usual(cosine, int(np.count_nonzero(embedded))), 0.9 * best)
     lead = max(best - usual, _LEAST_LEAD * (1 - usual), 1e-3)
-    return cosine, np.asarray((cosine - usual) * embedded / lead, np.float32)
+    return cosine, np.asarray((cosine - usual) * embedded / lead, np.float32), lead
 
 
 def _usual(cosine: Vectors, count: int) -> float:

@@ -52,7 +52,7 @@ def _centred_meaning(found: Candidates) -> Values:
     if found.vector is None or (centre := found.layout.centre) is None:
         return found.meaning
     scales = found.index.scales[found.rows]
-    common, size = found.index.vectors[found.rows].astype(np.float32) @ centre * scales, float(centre @ centre)
+    common, size = found.unit_vectors @ centre, float(centre @ centre)
     centred = (found.cosine - common - found.vector @ centre + size) / np.sqrt(np.maximum(1 - 2 * common + size, 1e-3))
     if (centred := centred * (scales > 0)).max() <= 1e-3:
         return found.meaning
