@@ -68,7 +68,7 @@ def load(
         spare = message.id and digest(message.id, derived)
         return _Entry(session_id or name, replace(message, id=message.id or derived, at=thread.at), spare, bool(at))
 
-    for batch in spool.batches(backwards=_is_newest_first(spool, reading)):
+    for batch in _backwards(spool) if _is_newest_first(spool, reading) else spool.batches():
         yield len(batch), scope.write(partial(_write, scope, [entry(said) for said in batch]))
 
 
@@ -83,6 +83,8 @@ def _conversation_ids(reading: Reading, file_name: str) -> list[str]:
 
 def _is_newest_first(spool: Spool[Said], reading: Reading) -> bool:
     """Whether time runs backwards in some conversation, and forwards in none."""
+    if reading.is_in_order:
+        return False
     latest: dict[str | int, datetime] = {}
     runs_backwards = False
     for batch in spool.batches():
@@ -93,6 +95,20 @@ def _is_newest_first(spool: Spool[Said], reading: Reading) -> bool:
             runs_backwards |= at < latest.get(said.conversation, at)
             latest[said.conversation] = at
     return runs_backwards
+
+
+def _backwards(spool: Spool[Said]) -> Iterator[list[Said]]:
+    """The rows from last to first. Within a row, the reply still follows the question."""
+    replies: list[Said] = []
+    for batch in spool.batches(backwards=True):
+        turned: list[Said] = []
+        for said in batch:
+            if said.is_reply:
+                replies = [said]
+            else:
+                turned += [said, *replies]
+                replies = []
+        yield turned
 
 
 def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:

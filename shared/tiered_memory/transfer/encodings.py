@@ -58,4 +58,5 @@ def _is_chinese(text: str) -> bool:
 
 def _is_western(text: str) -> bool:
     runs = _BEYOND_ASCII.findall(text)
-    return all(_WESTERN.issuperset(run) and sum(map(str.isalpha, run)) <= 3 for run in runs)
+    plausible = all(_WESTERN.issuperset(run) and sum(map(str.isalpha, run)) <= 3 for run in runs)
+    return plausible and not re.search("[£¥±][a-z]|[a-z][£¥±¿][a-z]", text)  # Polish letters come out as these

@@ -57,6 +57,7 @@ def _write(scope: Scope, batch: list[Passage], times: Times, document: str | Non
                 changed_at=write.now,
                 used_at=write.now,
             )
+            memory.weight = ledger.importance(scope.store, memory)
             memories.insert(write, memory)
             new.append(memory)
     if new:

@@ -20,6 +20,8 @@ class Said(NamedTuple):
     """Its id, or its place in `Reading.conversations` if the file may give the id later."""
     message: Message
     when: When
+    is_reply: bool = False
+    """It shares its row with the message before it."""
 
 
 class Passage(NamedTuple):
@@ -46,6 +48,8 @@ class Reading:
     conversations: list[Conversation] = field(default_factory=lambda: [Conversation()])
     """The first holds the messages that stand in none."""
     user: str | None = None
+    is_in_order: bool = False
+    """The format itself says which message follows which, whatever their times."""
 
     def new_conversation(self) -> int:
         if len(self.conversations) > MOST_CONVERSATIONS:

@@ -29,6 +29,7 @@ _CLOCK = re.compile(
     r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>z\b|(?:utc|gmt|[a-z]{1,3}[sde]t)\b)?"
     r" ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?!\d)(?: ?utc)?)?"
 )
+_YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d) (\d{4})(?= [+-])")  # as git prints it
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d{1,12})?", re.ASCII)
 _DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d{4}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -82,6 +83,7 @@ class Times:
             if text[10:11] in ("", " ", "T"):  # Python takes any character there, a digit too
                 return self._zoned(datetime.fromisoformat(text))
         text = " ".join(_NOISE.sub(" ", unicodedata.normalize("NFKC", text).lower()).split())
+        text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text)
         clock = _CLOCK.search(text)
         of_day = self._time_of_day(clock) if clock else time()
         days = _days(f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text)

@@ -17,6 +17,7 @@ def read(conversation: dict[str, Any], reading: Reading, line: int) -> Iterator[
     nodes = conversation["mapping"]
     if not isinstance(nodes, dict) or not all(isinstance(node, dict) for node in nodes.values()):
         raise InvalidInput(f"the conversation's mapping is not a tree of messages. {_EXPORT_AGAIN}")
+    reading.is_in_order = True
     own = reading.new_conversation()
     id = conversation.get("conversation_id") or conversation.get("id")
     reading.conversations[own].id = checks.optional_identifier(id, "the conversation's id")

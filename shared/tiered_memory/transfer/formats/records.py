@@ -1,6 +1,7 @@
 """From a JSON object or a row, whatever its fields are called, to checked messages."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
@@ -63,8 +64,9 @@ def messages_in(record: Record, reading: Reading, line: int, conversation: int) 
     metadata = record.left | (own or {})
     if reading.redact:  # any column may hold what the policy is there to remove
         metadata = map_strings(checks.metadata(metadata, "its metadata"), reading.redact)
-    for fields in messages:
-        yield from said(fields | {"metadata": metadata}, reading, session or conversation, when)
+    found = (said(fields | {"metadata": metadata}, reading, session or conversation, when) for fields in messages)
+    for place, each in enumerate(chain.from_iterable(found)):
+        yield each._replace(is_reply=True) if place else each
 
 
 def said(fields: dict[str, Any], reading: Reading, conversation: str | int, when: When) -> Iterator[Said]:

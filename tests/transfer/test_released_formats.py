@@ -1,0 +1,58 @@
+"""Every release must open the databases and exports of those before it. The files in formats/ never change.
+
+Both hold the user that `live_a_little` made at the time.
+"""
+
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from tests.support.chat import texts, user
+from tests.transfer.helpers import everything
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def first_database(open_store, tmp_path, clock):
+    clock.advance(days=1)
+    return open_store(shutil.copy(FORMATS / "database-1.sqlite", tmp_path))
+
+
+def assert_whole(ana):
+    trip, facts = ana.session("trip"), ana.facts()
+    assert ana.sessions() == ["cleared", "move", "private", "trip"]
+    assert len(trip.messages()) == 32
+    assert (trip.messages()[0].name, trip.messages()[0].at) == ("Ana", datetime(2025, 1, 6, 12, tzinfo=UTC))
+    assert trip.messages()[4].tool_calls[0]["function"]["arguments"] == "{not json"
+    assert (trip.messages()[-2].text, trip.messages()[-2].native) == ("NUL \0 and \u2028 stay", {"x": {"a": 1}})
+    assert trip.context().goal == "Plan the trip" and "Hotel Aurora" in trip.context().summary
+    assert [(each.value, each.status) for each in ana.history("city")] == [("Porto", "superseded"), ("Graz", "active")]
+    assert ana.history("city")[0].sources == (("trip", "porto"),)
+    assert (facts["budget"].value, facts["budget"].pinned) == ({"euros": 900}, True)
+    assert ana.memories(kind="inference")[0].derived_from == (facts["budget"].id,)
+    assert texts(ana.memories(status="rejected")) == ["Plays the viola"]
+    assert ana.session("cleared").messages() == [] and "E4012" in ana.recall("boiler code E4012")[0].text
+    assert "花生" in ana.recall("花生")[0].text
+    assert ana.session("private").add(user("A regrettable remark", id="oops")) == []
+
+
+def test_the_first_database_opens_whole_and_can_be_written(first_database):
+    ana = first_database.user("ana")
+    assert_whole(ana)
+
+    ana.session("move").add(user("I moved to Oslo."))
+    first_database.flush()
+
+    assert ana.facts()["city"].value == "Oslo"
+
+
+def test_the_first_export_restores_to_what_that_database_holds(memory, first_database):
+    bea = memory.user("bea")
+
+    bea.restore(FORMATS / "export-1.jsonl")
+
+    assert_whole(bea)
+    assert everything(bea) == everything(first_database.user("ana"))
