@@ -30,7 +30,8 @@ class TieredMemoryBlock(BaseMemoryBlock[str]):
 
     def __init__(self, *, memory: TieredMemory | None = None, user_id: Id | None = None, **fields: Any) -> None:
         user = bound_user(memory, user_id, _EXAMPLE)
-        super().__init__(**fields | {"user_id": user.id})
+        fields["user_id"] = user.id
+        super().__init__(**fields)
         self._user = user
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:

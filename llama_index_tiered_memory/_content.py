@@ -64,7 +64,8 @@ def to_blocks(content: Content, notes: Mapping[str, Any]) -> list[Any]:
         _place_marks(blocks, marks, left)
         if part["type"] in REASONING_PARTS:
             text = next((part[name] for name in (part["type"], "text") if isinstance(part.get(name), str)), None)
-            if (extras := next(thinking, {})) or text:
+            extras: dict[str, Any] = next(thinking, {})
+            if extras or text:
                 blocks.append(ThinkingBlock(content=text or None, **extras))
         else:
             left -= 1

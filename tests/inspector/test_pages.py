@@ -132,7 +132,8 @@ def test_every_list_pages_through_all_of_its_rows_once(client, memory, monkeypat
         seen, following = [], [href]
         while following:
             page = client.page(following[0])
-            assert len(rows := re.findall(r"row-\d", page.text)) <= 2
+            rows = re.findall(r"row-\d", page.text)
+            assert len(rows) <= 2
             seen, following = seen + rows, page.links(rel="next")
         assert sorted(seen) == marks, href
 

@@ -13,7 +13,7 @@ from tiered_memory.storage.sql import Row, Sql, mine
 class Counts(NamedTuple):
     conversations: int
     memories: int
-    messages: int
+    archived: int
 
 
 def counts(sql: Sql, *, now: int) -> Counts:
@@ -23,7 +23,7 @@ def counts(sql: Sql, *, now: int) -> Counts:
     return Counts(
         conversations=count(tables.sessions),
         memories=count(tables.memories, _unexpired(tables.memories, now)),
-        messages=count(tables.messages, _unexpired(tables.messages, now)),
+        archived=count(tables.messages, tables.messages.c.recallable, _unexpired(tables.messages, now)),
     )
 
 
