@@ -20,8 +20,8 @@ def learned(text):
 @pytest.mark.parametrize("path", SETS, ids=lambda path: path.stem)
 def test_plain_statements_are_learned_and_traps_are_not(path):
     score = learning.score(path)
-    assert score.learned_share >= (0.75 if path.stem == "held_out" else 0.95), score.missed
-    assert score.trapped_share <= (0.05 if path.stem == "held_out" else 0), score.trapped
+    assert score.learned_share >= (0.85 if path.stem == "held_out" else 0.95), score.missed
+    assert score.trapped_share <= (0.02 if path.stem == "held_out" else 0), score.trapped
 
 
 @pytest.mark.parametrize("code", ["en", "zh"])
@@ -30,6 +30,7 @@ def test_every_pattern_compiles_and_fills_its_templates(code):
     for rule in rules.rules:
         for pattern in rule.patterns:
             slots = dict.fromkeys([*rules.regex(pattern).groupindex, "value", "clause"], "x")
+            slots |= {name.upper(): "x" for name in slots}
             assert " ".join([rule.text, rule.key or "", *rule.relation]).format_map(slots)
 
 
@@ -42,6 +43,7 @@ def test_every_pattern_compiles_and_fills_its_templates(code):
         ("My name is Robert, but call me Bob", {"name": "Robert", "nickname": "Bob"}),
         ("I hate hot, humid climates", {"likes:hot_humid_climates": False}),
         ("My sister lives in Rome and works at Initech", {None: "Rome"}),
+        ("我住在杭州，我对花生过敏。", {"city": "杭州", "allergy:peanuts": "花生"}),
         ("我姐姐住在北京，在百度工作", {None: "北京"}),
     ],
 )

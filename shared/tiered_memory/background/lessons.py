@@ -97,7 +97,7 @@ def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Lesson]:
             findings = [replace(finding, announces_change=True) for finding in findings]
         elif dialogue.insists(text):
             findings = [_checked_against_sources(scope, stored, finding) for finding in findings]
-        amendment = correction and _amendment(reader, stored, correction, findings)
+        amendment = _amendment(reader, stored, correction, findings) if correction else None
         found.append(Lesson(stored, Learner.RULES, findings, amendment))
     return found
 

@@ -51,8 +51,8 @@ def settle(store: Store, write: Write, older: StoredMemory, newer: StoredMemory,
     """The two become one history, in which the newer is accepted, rejected or left pending."""
     if len(memories.unchanged(write, [older, newer])) < 2:
         return
-    if newer.key is not None and keep_newer is None:
-        keep_newer = None if older.pinned else True  # a later value of a key is an ordinary change
+    if keep_newer is None and newer.is_standing and not older.pinned:
+        keep_newer = True  # a later value that has a key or a pin is in no doubt
     if newer.status != "pending":
         newer = ledger.save(store, write, replace(newer, status="pending"))
         keyed, other = (newer, older) if newer.key is not None else (older, newer)

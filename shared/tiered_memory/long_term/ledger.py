@@ -68,7 +68,7 @@ def create(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     memory = replace(
         draft, id=id, item=write.next_item(), chain=draft.chain or id, changed_at=write.now, used_at=write.now
     )
-    memory.weight = _importance(store, memory)
+    memory.weight = importance(store, memory)
     memories.insert(write, memory)
     writing.add_memories(store, write, [memory])
     return memory
@@ -160,12 +160,13 @@ def _retire_derived(store: Store, write: Write, base: StoredMemory) -> None:
             rechain(store, write, memory.chain)
 
 
-def _importance(store: Store, memory: StoredMemory) -> float:
+def importance(store: Store, memory: StoredMemory) -> float:
+    """A memory's initial weight."""
     if store.policy.importance is None:
         return memory.weight
     try:
-        importance = float(store.policy.importance(memory.detached()))
+        given = float(store.policy.importance(memory.detached()))
     except Exception as error:  # noqa: BLE001 - the user's hook must not lose the memory
         _log.warning("Policy.importance failed with %s, so the memory has full weight.", type(error).__name__)
         return 1.0
-    return 0.0 if importance < 0 else importance if importance < 1 else 1.0
+    return 0.0 if given < 0 else given if given < 1 else 1.0

@@ -132,7 +132,8 @@ def chain_of(key: str) -> str:
 
 def _from_row(row: Row) -> StoredMemory:
     values = dict(zip(_FIELDS, row, strict=True))
-    return StoredMemory(**values | {"statements": [Statement(*each) for each in values["statements"]]})
+    values["statements"] = [Statement(*each) for each in values["statements"]]
+    return StoredMemory(**values)
 
 
 def _as_row(memory: StoredMemory) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -87,8 +88,17 @@ def _apply(cued: list[Rule], clause: Clause, rules: Language, script: Script, at
 def _matches(rule: Rule, clause: Clause, rules: Language, script: Script) -> Iterator[Finding]:
     for pattern in rule.patterns:
         for match in rules.regex(pattern).finditer(clause.text):
-            if not rules.part("doubt").search(clause.before + clause.text[: match.start()]):
+            if _is_stated(match, clause, rules):
                 yield from findings_of(rule, match, rules, script)
+
+
+def _is_stated(match: re.Match[str], clause: Clause, rules: Language) -> bool:
+    """A sentence inside a clause ("the test expects I live in Rome") counts only after words known to be harmless."""
+    lead = clause.text[: match.start()]
+    is_embedded = bool(lead and rules.part("own_subject").match(match[0]))
+    if is_embedded and not rules.part("harmless_lead").search(lead):
+        return False
+    return not rules.part("doubt").search(clause.before + lead)
 
 
 def _with_time_phrase(clause: Clause) -> str:

@@ -68,8 +68,10 @@ def _values(rule: Rule, value: str, language: Language) -> list[str]:
 
 
 def _finding(rule: Rule, slots: Mapping[str, str], language: Language, script: Script) -> Finding:
-    text = script.write(rule.text, slots)
     names = {name: language.canonical.get(value.lower(), value) for name, value in slots.items()}
+    text = script.write(
+        rule.text, {**slots, **{name.upper(): value.replace("_", " ") for name, value in names.items()}}
+    )
     parts = [script.write(part, slots) for part in rule.relation]
     return Finding(
         text[:1].upper() + text[1:],
