@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any, TypedDict
 
 from langchain_core.messages import BaseMessage
@@ -9,6 +10,8 @@ from langchain_core.messages import BaseMessage
 from langchain_tiered_memory import prompting
 from langchain_tiered_memory.messages import role_of, to_stored
 from tiered_memory import Session
+
+_LOOK_BACK = 50
 
 
 class Progress(TypedDict):
@@ -37,6 +40,7 @@ class Thread:
         self._unsaved = [each for each in self._said if saved.get(each.id or "") != self._digests[each.id or ""]]
         self._question = [each for each in prompting.trailing_questions(self._said) if each.id not in saved]
         self._resent = not self._digests.keys().isdisjoint(progress["resent"])
+        self._alone = not saved and not self._resent  # the state has this turn and no other
 
     def prompt(self, requested: Sequence[BaseMessage]) -> list[Any]:
         """What to send in place of `requested`. A new question is not stored yet, since the model may fail."""
@@ -53,10 +57,12 @@ class Thread:
 
     def save_question(self) -> None:
         if self._question:
-            self._save(self._unsaved)
+            self._save(self._unsaved, new=self._question)
 
     def finish(self) -> Progress:
-        self._save(self._unsaved)
+        replied = bool(self._said) and role_of(self._said[-1]) == "assistant"
+        exchange = [*prompting.trailing_questions(self._said[:-1]), self._said[-1]] if replied else []
+        self._save(self._unsaved, new=exchange)
         return Progress(resent=[], saved=self._digests)
 
     def _held_back(self) -> int:
@@ -65,12 +71,19 @@ class Thread:
             return 0
         return len(self._question)
 
-    def _save(self, messages: Sequence[BaseMessage]) -> None:
-        stored = [to_stored(message, keep_id=True) for message in messages]
+    def _save(self, messages: Sequence[BaseMessage], *, new: Sequence[BaseMessage] = ()) -> None:
+        """`new` are those that this run has not offered before."""
+        repeats = self._earlier_ids() & {message.id for message in new} if new and self._alone else set()
+        stored = [to_stored(message, keep_id=message.id not in repeats) for message in messages]
         if self._resent:
             self._session.sync(stored)
         else:
             self._session.add(stored)
+
+    def _earlier_ids(self) -> set[str | None]:
+        """LangChain stamps an id on a message object, which may be sent again, and a cached reply keeps its id."""
+        newest_first = reversed(self._session.messages(last=_LOOK_BACK))
+        return {message.id for message in dropwhile(lambda message: message.role == "user", newest_first)}
 
     def _changed_in(self, requested: Sequence[BaseMessage]) -> dict[str | None, BaseMessage]:
         """What outer middleware rewrote for this call."""

@@ -4,7 +4,7 @@ from uuid import UUID
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -41,6 +41,18 @@ def test_the_model_gets_the_window_and_a_repeated_yes_is_kept(open_memory, saver
 
     assert stored(memory)[::2] == ["yes", "yes", "a", "b", "c"]
     assert model.texts == ["a", "OK.", "b", "OK.", "c"]
+
+
+def test_a_message_object_sent_again_and_a_reply_whose_id_repeats_are_kept(memory):
+    yes, reply = HumanMessage("yes"), AIMessage("OK.", id="cached")
+    model = Model(reply, reply, calling(c1=("weather", {"city": "A"})), reply)
+    agent = agent_of(model, memory, tools=[weather])
+
+    for _ in range(3):
+        say(agent, [yes])
+
+    assert stored(memory) == ["yes", "OK.", "yes", "OK.", "yes", "", "Sunny in A", "OK."]
+    assert model.texts == stored(memory)[:-1]
 
 
 async def test_parallel_tools_streamed_and_not(memory, saver):
