@@ -59,12 +59,12 @@ def call(method: str, database: str, path: str) -> None:
     from tiered_memory import InvalidInput, TieredMemory
 
     with TieredMemory(database, embedder=None, llm=None, redis_url=None, worker=False) as memory:
-        started = time.perf_counter()
+        started = time.process_time()
         try:
             outcome = getattr(memory.user("ana"), method)(path).messages
         except InvalidInput as error:
             outcome = str(error)
-        seconds = time.perf_counter() - started
+        seconds = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps({"outcome": outcome, "seconds": seconds, "peak": peak / MEBI}))
 
@@ -122,11 +122,11 @@ def main() -> None:
         small, large = at_size(Path(folder), few), at_size(Path(folder), many)
         refused = refusals(Path(folder))
     growth = {name: large[name]["peak"] / small[name]["peak"] for name in large}
-    print(f"| | peak MiB at {few:,} | at {many:,} | ratio | seconds at {many:,} |\n|---|---|---|---|---|")
+    print(f"| | peak MiB at {few:,} | at {many:,} | ratio | CPU seconds at {many:,} |\n|---|---|---|---|---|")
     for name, result in large.items():
         peaks = f"{small[name]['peak']:.0f} | {result['peak']:.0f} | {growth[name]:.2f}"
         print(f"| {name} | {peaks} | {result['seconds']:.0f} |")
-    print("\n| past the limit of | refused in seconds | peak MiB |\n|---|---|---|")
+    print("\n| past the limit of | CPU seconds until refused | peak MiB |\n|---|---|---|")
     for name, result in refused.items():
         print(f"| {name} | {result['seconds']:.2f} | {result['peak']:.0f} |")
     if max(growth.values()) > MOST_GROWTH:

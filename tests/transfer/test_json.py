@@ -27,6 +27,7 @@ SHAPES = [
     ("chat.json", [{"From": "HUMAN", "Value": "hi"}, {"from": "gpt", "value": "hello"}], {"chat": SAID}),
     ("chat.jsonl", [{"prompt": "hi", "completion": "hello"}], {"chat": SAID}),
     ("chat.jsonl", [{"level": "info", "message": each} for each in CHAT], {"chat": SAID}),
+    ("chat.json", {"a": CHAT, "empty": [], "b": CHAT}, {"a": SAID, "b": SAID}),
     ("chat.json", [], {}),
 ]
 
@@ -103,7 +104,7 @@ def test_a_conversations_time_stands_in_for_its_messages(ana, saved):
 GOOD = json.dumps(user("SECRET")) + "\n"
 BROKEN = [
     (GOOD + '{"role": "user", "content": "SECRET', "Line 2: the file ends in the middle"),
-    ("[" + GOOD, "Line 2: the file ends in the middle"),
+    ("[" + GOOD, "Line 1: the file ends in the middle"),
     (GOOD + '{"role": "user", "content": "SECRET\n' + GOOD, "Line 2: it is not valid JSON: a string is not closed"),
     (GOOD + "\n{'role': 'user'}", "Line 3: it is not valid JSON: a key in double quotes"),
     ('[\n{"role": "user",\n"content": ["a"\n"SECRET"]}]' + " " * 99, "Line 4: it is not valid JSON"),
@@ -112,6 +113,8 @@ BROKEN = [
     (GOOD + '{"role": "user", "content": {"a": "SECRET"}}', "Line 2: the message.content is a dict"),
     (GOOD + '{"role": "user", "content": "a", "text": "SECRET"}', "Line 2: two of its fields"),
     (GOOD + '{"role": "user", "content": "a", "at": "SECRET"}', "Line 2: its time cannot be read"),
+    (GOOD + GOOD.replace("}", "") + GOOD, "Line 2: it is not valid JSON: a comma or }"),
+    (GOOD + json.dumps({"messages": [], "log": CHAT}), "Line 2: it has messages under a key"),
     (GOOD + "42", "Line 2: it is not a message"),
     (GOOD + '{"n": ' + "9" * 5000 + "}", "Line 2: it holds a number"),
     (json.dumps([user("a", user_id="x"), user("b", user_id="y")]), "user_id differs"),

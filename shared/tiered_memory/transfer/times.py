@@ -14,6 +14,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 When = datetime | dict[str, datetime] | None
 """A dict holds the reading under each order of day, month and year that gives a real date."""
 
+_NO_TIME = ("", "0", "0.0", "none", "null", "nan", "nat", "n/a", "\\n")
 _LONGEST = 100
 _MONTHS = "january february march april may june july august september october november december"
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9}
@@ -43,10 +44,11 @@ class Times:
         self._first_doubt: dict[tuple[str, str], int] = {}
 
     def read(self, value: object, line: int) -> When:
-        if value is None or value in ("", 0):
+        text = str(value).strip()
+        if text.lower() in _NO_TIME:
             return None
         try:
-            found = self._parsed(str(value).strip())
+            found = self._parsed(text)
         except InvalidInput:
             raise
         except (ValueError, OverflowError, OSError):

@@ -19,7 +19,9 @@ _QUOTE_IT = "Put quotes around a cell that holds the separator or a line break, 
 
 
 def has_header(start: str) -> bool:
-    return _header(enumerate(start.split("\n"), 1)) is not None
+    """Without a pair of question and answer: a line of prose may look like that."""
+    found = _header(enumerate(start.split("\n"), 1))
+    return found is not None and not Record(dict.fromkeys(found[2])).is_pair
 
 
 def read(source: Source, reading: Reading) -> Iterator[Said]:

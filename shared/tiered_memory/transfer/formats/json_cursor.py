@@ -45,6 +45,11 @@ class Cursor:
             if self._place < len(self._text) or not self._read_more():
                 return self._text[self._place : self._place + 1]
 
+    def ahead(self, size: int) -> str:
+        while len(self._text) - self._place < size and self._read_more():
+            pass
+        return self._text[self._place : self._place + size]
+
     def value(self) -> Any:
         if not self.peek():
             raise fault(self.line, _CUT_OFF)
@@ -84,16 +89,16 @@ class Cursor:
             raise fault(self.line, _TOO_DEEP)
         while self.peek() != closing:
             yield
+            line = self.line  # in JSON Lines, a record that was left open shows only on the next line
             if self.peek() != closing:
-                self._expect(",", f"a comma or {closing}")
+                self._expect(",", f"a comma or {closing}", line)
                 self._place += 1
         self._place += 1
         self._depth -= 1
 
-    def _expect(self, character: str, what: str) -> None:
+    def _expect(self, character: str, what: str, line: int | None = None) -> None:
         if (found := self.peek()) != character:
-            cause = f"it is not valid JSON: {what} is missing here or just before. Mend it."
-            raise fault(self.line, cause if found else _CUT_OFF)
+            raise fault(line or self.line, f"it is not valid JSON: {what} is missing. Add it." if found else _CUT_OFF)
 
     def _read_more(self) -> bool:
         """Double what is unread, so that a long value is decoded only a few times."""

@@ -1,5 +1,6 @@
 """JSON and JSON Lines: messages, in any nesting of lists, conversations and chat stores."""
 
+import re
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from tiered_memory.transfer.source import Source, fault
 _LISTS = {"messages", "chatmessages", "history", "chathistory", "conversation", "conversations", "sessions", "chats"}
 _LISTS |= {"threads", "turns", "data", "items", "records", "results"}
 _HOLDERS = {"[": _LISTS, "{": {"chatstore", "store", "sessions", "conversations", "chats", "threads"}}
+_FIRST_MESSAGE = re.compile(r'\[\s*\{[^{}]*?"(?:role"\s*:|lc"\s*:|type"\s*:\s*"(?:human|ai|system)")')
 _MOST_FIELDS = 10_000
 
 
@@ -61,7 +63,9 @@ def _object(cursor: Cursor, reading: Reading, conversation: int) -> Iterator[Sai
             _describe(own, fields, reading, line)
         elif "mapping" in fields:
             yield from chatgpt.read(fields, reading, line)
-        elif fields and (message := frameworks.plain_message(fields)) is not None:
+        elif (
+            any(value != [] for value in fields.values()) and (message := frameworks.plain_message(fields)) is not None
+        ):
             yield from messages_in(Record(message), reading, line, conversation)
 
 
@@ -72,33 +76,45 @@ def _fields(cursor: Cursor, reading: Reading) -> Generator[Said, None, tuple[dic
     for key in cursor.members():
         name, opening = names.plain(key), cursor.peek()
         is_message = "role" in fields or "content" in fields
-        if is_message or name not in _HOLDERS.get(opening, ()):
+        if not is_message and name in _HOLDERS.get(opening, ()):
+            own = reading.new_conversation() if own is None else own
+            yield from _held(cursor, reading, name, own)
+        elif not is_message and opening == "[" and not names.meanings([key]) and _holds_messages(cursor):
+            if own is not None or any(value != [] for value in fields.values()):
+                raise fault(cursor.line, "it has messages under a key that is not known. Call that key 'messages'.")
+            yield from _under_id(cursor, reading, key)
+        elif key in fields and name in ("role", "content"):
+            raise fault(cursor.line, f"it has the field {name} twice. Keep one.")
+        else:
             start = cursor.offset
-            if key in fields and name in ("role", "content"):
-                raise fault(cursor.line, f"it has the field {name} twice. Keep one.")
             fields[key] = cursor.value()
             size += len(key) + cursor.offset - start
             if size > LARGEST_RECORD or len(fields) > _MOST_FIELDS:
                 raise too_large(line)
-            continue
-        own = reading.new_conversation() if own is None else own
-        if opening == "[":
-            yield from _array(cursor, reading, own)
-        elif name == "chatstore":
-            yield from _object(cursor, reading, own)
-        else:
-            yield from _by_session_id(cursor, reading)
     return fields, own
 
 
-def _by_session_id(cursor: Cursor, reading: Reading) -> Iterator[Said]:
-    for key in cursor.members():
-        conversation = len(reading.conversations)  # the one that the value is about to open
-        with at_line(cursor.line):
-            id = checks.identifier(key, "the conversation's id")
-        yield from _value(cursor, reading, 0)
-        if conversation < len(reading.conversations):
-            reading.conversations[conversation].id = id
+def _holds_messages(cursor: Cursor) -> bool:
+    return _FIRST_MESSAGE.match(cursor.ahead(2000)) is not None
+
+
+def _held(cursor: Cursor, reading: Reading, name: str, conversation: int) -> Iterator[Said]:
+    if cursor.peek() == "[":
+        yield from _array(cursor, reading, conversation)
+    elif name == "chatstore":
+        yield from _object(cursor, reading, conversation)
+    else:
+        for key in cursor.members():
+            yield from _under_id(cursor, reading, key)
+
+
+def _under_id(cursor: Cursor, reading: Reading, key: str) -> Iterator[Said]:
+    conversation = len(reading.conversations)  # the one that the value is about to open
+    with at_line(cursor.line):
+        id = checks.identifier(key, "the conversation's id")
+    yield from _value(cursor, reading, 0)
+    if conversation < len(reading.conversations):
+        reading.conversations[conversation].id = id
 
 
 def _describe(own: int, fields: dict[str, Any], reading: Reading, line: int) -> None:
