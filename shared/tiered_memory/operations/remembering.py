@@ -154,9 +154,6 @@ def page(scope: Scope, *, kind: object, status: object, limit: object, after: ob
     return [each.public() for each in found]
 
 
-detached = StoredMemory.detached
-
-
 def settled_sql(scope: Scope) -> Sql:
     profile.settled(scope, users.read(scope.sql))
     return scope.sql
