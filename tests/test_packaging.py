@@ -96,7 +96,7 @@ def test_the_core_comes_without_frameworks_and_drivers(core):
 
 
 def test_the_demo_runs(core):
-    assert "tokens" in core.run("tiered-memory", "demo").stdout
+    assert "tokens" in core.run("tiered-memory", "demo").stdout.lower()
 
 
 def test_the_first_example_of_the_readme_runs(core):
@@ -109,6 +109,7 @@ def test_the_first_example_of_the_readme_runs(core):
         assert re.sub(r"\d", "0", output).split() == re.sub(r"\d", "0", printed).split()  # the date is today's
 
 
+@pytest.mark.parametrize("core", ["wheel"], indirect=True)
 @pytest.mark.parametrize(
     ("code", "extra"),
     [

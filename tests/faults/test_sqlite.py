@@ -13,6 +13,7 @@ from tests.faults import actors
 from tests.faults.intact import assert_intact, notes, query, said
 from tests.support.processes import finish
 from tiered_memory import StorageUnavailable
+from tiered_memory.storage.database import Database
 
 
 @pytest.fixture
@@ -69,6 +70,18 @@ def test_a_backup_taken_while_open_is_a_whole_store(path, open_store, tmp_path):
 
     assert_intact(open_store(backup), backup, notes("a", 1))
     assert query(backup, "PRAGMA journal_mode") == [("wal",)]
+
+
+def test_commits_wait_for_the_disk_again_after_one_that_need_not(path):
+    def synchronous(connection):
+        return connection.exec_driver_sql("PRAGMA synchronous").scalar()
+
+    with closing(Database(path)) as database:
+        assert database.transact(synchronous, durable=False) == 1  # NORMAL
+        with pytest.raises(ZeroDivisionError):
+            database.transact(lambda _: 1 / 0, durable=False)
+
+        assert database.transact(synchronous) == 2  # FULL
 
 
 def test_a_file_of_another_kind_is_refused_and_left_alone(path, open_store):

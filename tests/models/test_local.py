@@ -8,7 +8,7 @@ import huggingface_hub
 import numpy as np
 import pytest
 
-from tests.support.processes import run_python
+from tests.support.processes import run_python, started
 from tests.support.services import wait_until
 from tiered_memory.errors import ModelError
 from tiered_memory.models import loading
@@ -83,6 +83,14 @@ def test_a_request_does_not_wait_out_a_download(snapshot, monkeypatch, caplog):
 
     arrived.set()
     assert embedder.embed(["hello"]).shape == (1, 384)
+
+
+def test_a_script_that_ends_while_the_model_loads_ends_silently(local, tmp_path):
+    code = "import sys, tiered_memory; (m := tiered_memory.TieredMemory(sys.argv[1])).user('a').remember('Likes tea')"
+
+    with started("-c", code + "; import time; time.sleep(0.07)", tmp_path / "memory.db") as process:
+        assert process.communicate(timeout=120) == ("", "")
+        assert process.returncode == 0
 
 
 def test_fork_and_exit_in_the_middle_of_a_batch_are_safe(local):

@@ -11,7 +11,7 @@ from tiered_memory.breaker import Breaker
 from tiered_memory.deadline import Overdue, Runner
 from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure, as_failure
-from tiered_memory.models.loading import Loader
+from tiered_memory.models.loading import Loader, exiting
 from tiered_memory.types import Check
 
 T = TypeVar("T")
@@ -121,7 +121,7 @@ class Guard:
     def _note_failure(self, failure: Failure, *, trip: bool) -> None:
         if self._closed().is_set():
             return
-        if self._last_failure is None:
+        if self._last_failure is None and not exiting():
             log.warning("%s. %s", failure, failure.fix or _FIX)
         self._last_failure = Failure(str(failure), status=failure.status)  # a copy holds no frames, so no user text
         if trip:

@@ -1,9 +1,11 @@
 """Loads a model on first use, on a thread of its own, so that each caller can choose how long to wait."""
 
+import concurrent.futures.thread  # noqa: F401 - model libraries import it, which fails once the process is exiting
 import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Generic, TypeVar
 
@@ -27,6 +29,11 @@ def require(module: str, *, feature: str, extra: str) -> None:
     """Fail now if an extra is missing, without importing it."""
     if find_spec(module) is None:
         raise missing_extra(feature, extra)
+
+
+def exiting() -> bool:
+    """Then threads and imports may be refused, which is not the model's fault and not worth a warning."""
+    return not threading.main_thread().is_alive()
 
 
 class _Attempt:
@@ -74,7 +81,8 @@ class Loader(Generic[T]):
             if not running and not self.ready and self._breaker.allow():
                 attempt.requests_wait_until = time.monotonic() + (_POLL if self.problem else _LOAD_WAIT)
                 attempt.thread = threading.Thread(target=self._run, name="tiered-memory-load", daemon=True)
-                attempt.thread.start()
+                with suppress(RuntimeError):  # from Python 3.12 on, no thread starts while the process exits
+                    attempt.thread.start()
         return attempt
 
     def _announce(self, notice: str) -> None:
@@ -87,7 +95,7 @@ class Loader(Generic[T]):
             self._model = self._load(self._announce)
         except Exception as error:  # noqa: BLE001 - the model boundary
             reason = str(error) if isinstance(error, Failure) else type(error).__name__
-            if self._breaker.fail(f"could not be loaded ({reason})"):
+            if self._breaker.fail(f"could not be loaded ({reason})") and not exiting():
                 log.warning(
                     "%s %s. Going on without it, and trying again later. %s", self._name, self.problem, self.fix
                 )

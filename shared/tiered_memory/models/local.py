@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tiered_memory.models.backend import Backend
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.loading import Announce, Loader
-from tiered_memory.models.native import native_code
+from tiered_memory.models.native import install_hooks, native_code
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
@@ -32,12 +32,14 @@ def local_backend(folder: str | None = None) -> Backend:
         with native_code():
             return _Model(*files)
 
+    install_hooks()
     loader = Loader(name, load, fix=_FIX)
     return Backend(name=name, embed=lambda texts: loader.get().embed(texts), loader=loader, never_hangs=True)
 
 
 def _from_hub(announce: Announce) -> list[Path]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    with native_code():
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     names = (_TOKENIZER, _WEIGHTS[0])
     cached = [found for name in names if isinstance(found := try_to_load_from_cache(REPOSITORY, name), str)]

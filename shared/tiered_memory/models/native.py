@@ -34,7 +34,7 @@ _gate = PerProcess(_Gate)
 @contextmanager
 def native_code() -> Iterator[None]:
     """Any number of threads may be inside at once."""
-    _install_hooks()
+    install_hooks()
     gate = _gate()
     with gate.changed:
         gate.changed.wait_for(lambda: not gate.forks)
@@ -50,7 +50,8 @@ def native_code() -> Iterator[None]:
 
 
 @cache
-def _install_hooks() -> None:
+def install_hooks() -> None:
+    """Call it as soon as a model is named: a hook that is added while the process exits would not run."""
     atexit.register(_before_exit)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tiered_memory.models.backend import Backend
 from tiered_memory.models.loading import Announce, Loader, require
-from tiered_memory.models.native import native_code
+from tiered_memory.models.native import install_hooks, native_code
 
 _FIX = "Check the model's name, and allow access to Hugging Face once or name a folder that holds the model."
 _BATCH_SIZE = 16
@@ -42,6 +42,7 @@ def cross_encoder(model: str) -> tuple[Callable[[str, list[str]], Any], Loader[A
 
 def _loader(class_name: str, model: str) -> Loader[Any]:
     require("sentence_transformers", feature="A 'sentence-transformers:' model", extra="sentence-transformers")
+    install_hooks()
 
     def load(announce: Announce) -> Any:
         on_disk = _is_on_disk(model)

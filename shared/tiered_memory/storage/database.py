@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -25,6 +25,20 @@ _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}; "
     "SET LOCAL idle_in_transaction_session_timeout = '5min'"
 )
+
+
+@contextmanager
+def _without_fsync(connection: Connection) -> Iterator[None]:
+    """SQLite's setting belongs to the connection, which must never go back to the pool with it."""
+    try:
+        driver.command(connection, "PRAGMA synchronous = NORMAL")
+        yield
+    finally:
+        try:
+            driver.command(connection, "PRAGMA synchronous = FULL")
+        except BaseException:
+            connection.invalidate()
+            raise
 
 
 class Database(ForkAware):
@@ -57,14 +71,17 @@ class Database(ForkAware):
                 if not error.connection_invalidated or attempt == _ATTEMPTS:
                     raise self._failure(error) from None
 
-    def transact(self, work: Callable[[Connection], T]) -> T:
-        """Run `work` in a write transaction. After a lost connection it runs again, even if it had committed."""
+    def transact(self, work: Callable[[Connection], T], *, durable: bool = True) -> T:
+        """Run `work` in a write transaction. After a lost connection it runs again, even if it had committed.
+
+        A commit that is not `durable` doesn't wait for the disk: a crash may undo it, until the next durable one.
+        """
         outcome, attempt = _NOT_WRITTEN, 0
         while True:
             attempt += 1
             committing = False
             try:
-                with self._write_transaction() as connection:
+                with self._write_transaction(durable) as connection:
                     result = work(connection)
                     committing = True
                 return result
@@ -125,9 +142,10 @@ class Database(ForkAware):
             slots.release()
 
     @contextmanager
-    def _write_transaction(self) -> Iterator[Connection]:
+    def _write_transaction(self, durable: bool) -> Iterator[Connection]:
         if not self.is_sqlite:
-            with self._transaction(_BEGIN.format(wait=round(WAIT_SECONDS * 1000))) as connection:
+            begin = _BEGIN.format(wait=round(WAIT_SECONDS * 1000))
+            with self._transaction(begin if durable else f"{begin}; SET LOCAL synchronous_commit = off") as connection:
                 yield connection
             return
         one_writer = self._one_writer
@@ -137,14 +155,16 @@ class Database(ForkAware):
                 "Let the other writer finish, and try again."
             )
         try:
-            with self._transaction("BEGIN IMMEDIATE") as connection:
+            with self._transaction("BEGIN IMMEDIATE", nullcontext if durable else _without_fsync) as connection:
                 yield connection
         finally:
             one_writer.release()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._connection() as connection:
+    def _transaction(
+        self, begin: str, setting: Callable[[Connection], AbstractContextManager[object]] = nullcontext
+    ) -> Iterator[Connection]:
+        with self._connection() as connection, setting(connection):
             try:
                 driver.command(connection, begin)
                 yield connection

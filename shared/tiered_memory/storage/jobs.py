@@ -148,7 +148,7 @@ def claim(database: Database, seen: Row, *, until: int, urgent: bool) -> Job | N
         # After a connection was cut at the commit, the lease may be ours already.
         return sql.row(_HOLDS, **this, held=lease) if taken is None and again else taken
 
-    row = database.transact(take)
+    row = database.transact(take, durable=False)  # if a crash undoes it, the job is simply free again
     return row and Job(seen.owner, Queue(seen.kind, seen.model), row.resume_from, row.attempts, lease, urgent)
 
 
