@@ -1,6 +1,7 @@
 """Export, and restoring into an empty user or over a full one."""
 
 import os
+import re
 import stat
 from datetime import timedelta
 
@@ -37,14 +38,16 @@ def test_an_export_restores_whole_into_another_database_tenant_and_embedder(memo
     assert bea.session("private").add(user("A regrettable remark", id="oops")) == []
 
 
-def test_the_file_survives_a_round_trip_unchanged(memory, open_store, clock, file, tmp_path):
+def test_the_file_survives_a_round_trip_but_for_its_numbering(memory, open_store, clock, file, tmp_path):
     live_a_little(open_store(":memory:"), clock).export(file)
 
     memory.user("ana").restore(file)
     memory.flush()
     memory.user("ana").export(tmp_path / "again.jsonl")
 
-    assert (tmp_path / "again.jsonl").read_bytes() == file.read_bytes()
+    before, after = (path.read_text(encoding="utf-8") for path in (file, tmp_path / "again.jsonl"))
+    numbering = re.compile(r'position": \d+|sha256.*')
+    assert numbering.sub("", after) == numbering.sub("", before)
     assert records_in(file)[0]["timezone"] == "Europe/Lisbon"
 
 

@@ -85,6 +85,17 @@ def test_the_same_fact_learned_on_both_sides_is_kept_once(memory, merge):
     assert len(bea.history("city")) == 1
 
 
+def test_two_stores_can_merge_back_and_forth_for_ever(sqlite_memory, merge):
+    ana, bea = sqlite_memory.user("ana"), sqlite_memory.user("bea")
+    for n in range(50):
+        ana.session("s").add(user(f"note{n}"))
+        merge(ana, bea)
+        ana, bea = bea, ana
+
+    assert texts(ana.session("s").messages()) == [f"note{n}" for n in range(50)]
+    assert ana.recall("note49")[0].text == "note49"
+
+
 @settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from(["Porto", "Graz", "Oslo"])), min_size=1, max_size=7))
 def test_two_histories_of_a_key_join_into_one_in_which_the_latest_wins(memory, merge, said):

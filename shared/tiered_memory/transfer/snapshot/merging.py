@@ -1,9 +1,12 @@
 """Writing the checked contents of an export into a user, who may have memories and may have forgotten some."""
 
+from array import array
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Any
+
+import numpy as np
 
 from tiered_memory.archive import writing
 from tiered_memory.long_term import ledger, removal
@@ -27,7 +30,8 @@ class Contents:
     items: Spool[StoredMessage | StoredMemory]
     forgotten: Spool[Tombstone]
     timezone: str | None = None
-    last_position: int = 0
+    positions: "array[int]" = field(default_factory=lambda: array("q"))
+    """All that the records name."""
 
 
 class Merge:
@@ -36,6 +40,7 @@ class Merge:
     def __init__(self, store: Store, write: Write, contents: Contents) -> None:
         self._store, self._write, self._contents = store, write, contents
         self._base = write.state.next_item - 1
+        self._positions = np.unique(contents.positions)
         self._written = Counter[str]()
         self._turns, self._tokens = Counter[str](), Counter[str]()
         self._digested_to = {each.id: each.digested_to for batch in contents.sessions.batches() for each in batch}
@@ -48,7 +53,7 @@ class Merge:
         self._joined_chains: set[str] = set()
 
     def run(self) -> TransferReport:
-        self._write.state.next_item += self._contents.last_position
+        self._write.state.next_item += len(self._positions)
         for batch in self._contents.items.batches():
             for kind, group in groupby(batch, type):
                 same: list[Any] = list(group)
@@ -63,6 +68,10 @@ class Merge:
         skipped = self._contents.items.count - self._written.total()
         return TransferReport(format="export", skipped=skipped, **self._written)
 
+    def _item(self, position: int) -> int:
+        """Without the file's gaps, which would double at each merge between two stores."""
+        return self._base + 1 + int(self._positions.searchsorted(position))
+
     def _add_messages(self, batch: list[StoredMessage]) -> None:
         write, keys = self._write, [stored.key for stored in batch]
         taken = {row.key for row in messages.outline_of(write, keys)} | tombstones.known(write, keys)
@@ -72,7 +81,7 @@ class Merge:
                 self._thinned.add(stored.session_id)
                 continue
             taken.add(key)
-            new.append(replace(stored, item=self._base + stored.item))
+            new.append(replace(stored, item=self._item(stored.item)))
             self._count_if_open(stored)
         messages.insert(write, new)
         writing.add_messages(self._store, write, new)
@@ -110,7 +119,7 @@ class Merge:
             self._joined_chains.add(memory.chain)
         bases = [self._same_as.get(id, id) for id in memory.derived_from]
         chain = self._same_as.get(memory.chain, memory.chain)
-        kept = replace(memory, item=self._base + memory.item, chain=chain, statements=statements, derived_from=bases)
+        kept = replace(memory, item=self._item(memory.item), chain=chain, statements=statements, derived_from=bases)
         if twin := self._twin_of(kept):
             self._same_as[kept.id] = twin.id
             return None
@@ -131,7 +140,7 @@ class Merge:
         gone = {key for key, stored in known if stored.item <= self._base and not stored.recallable}
         gone |= tombstones.known(self._write, keys)
         kept = [each for each in statements if not (each.source and messages.key_of(*each.source) in gone)]
-        return [each._replace(order=self._base + each.order) for each in kept]
+        return [each._replace(order=self._item(each.order)) for each in kept]
 
     def _is_stale_episode(self, memory: StoredMemory) -> bool:
         """An episode goes when its session's messages do, but only if the session's own record names it."""
@@ -173,7 +182,7 @@ class Merge:
         return {
             "written_at": saved.written_at,
             "digest": saved.digest and asdict(saved.digest),
-            "digested_to": self._base + saved.digested_to if saved.digest else 0,
+            "digested_to": self._item(saved.digested_to) if saved.digest else 0,
             "episode_id": saved.episode_id,
             "episode_due": saved.episode_due,
         }
@@ -184,7 +193,7 @@ class Merge:
         alive = {row.key for row in messages.outline_of(write, stones)}
         taken = alive | {memory.id for memory in memories.by_ids(write, stones)} | tombstones.known(write, stones)
         new = (stone for key, stone in stones.items() if key not in taken)
-        tombstones.add(write, (stone._replace(item=stone.item and self._base + stone.item) for stone in new))
+        tombstones.add(write, (stone._replace(item=stone.item and self._item(stone.item)) for stone in new))
 
     def _interleave(self, chain: str) -> None:
         """Join two histories of one key. A value that was stated again after another began comes back after it."""

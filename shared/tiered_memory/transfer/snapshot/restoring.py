@@ -74,14 +74,14 @@ class _Reader:
             self._memory(records.to_memory(given))
         else:
             stone = records.to_forgotten(given)
-            self._reach(stone.item or 0)
+            self._note_positions(stone.item)
             self._contents.forgotten.add(stone)
 
     def _session(self, session: SavedSession) -> None:
         if session.id in self._session_ids:
             raise InvalidInput("The session is there twice.")
         self._session_ids.add(session.id)
-        self._reach(session.digested_to)
+        self._note_positions(session.digested_to)
         digest = session.digest
         if digest:
             summary, entities, requests = self._clean([digest.summary, digest.entities, digest.requests])
@@ -97,18 +97,18 @@ class _Reader:
 
     def _memory(self, memory: StoredMemory) -> None:
         memory.text, memory.value = self._clean([memory.text, memory.value])
-        self._reach(max(each.order for each in memory.statements))
+        self._note_positions(*(each.order for each in memory.statements))
         self._item(memory)
 
     def _item(self, stored: StoredMessage | StoredMemory) -> None:
         if stored.item <= self._position:
             raise InvalidInput("Its position must be above that of the message or memory before it.")
         self._position = stored.item
-        self._reach(stored.item)
+        self._note_positions(stored.item)
         self._contents.items.add(stored)
 
-    def _reach(self, position: int) -> None:
-        self._contents.last_position = max(self._contents.last_position, position)
+    def _note_positions(self, *positions: int | None) -> None:
+        self._contents.positions.extend(filter(None, positions))
 
     def _clean(self, value: Any) -> Any:
         """This store's policy may be stricter than that of the one which wrote the file."""
