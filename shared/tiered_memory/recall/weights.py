@@ -11,15 +11,15 @@ class Weight(NamedTuple):
 
 
 FITTED = {
-    "meaning": Weight("meaning", 1.3, 0.0),
-    "meaning_for_missing_words": Weight("meaning", 2.3, 0.0),
+    "meaning": Weight("meaning", 1.4, 0.0),
+    "meaning_for_missing_words": Weight("meaning", 2.4, 0.0),
     "contrast": Weight("contrast", 3.5, 0.0),
-    "keywords": Weight("keywords", 0.3, 2.6),
+    "keywords": Weight("keywords", 0.4, 2.8),
     "words_nearby": Weight("conversation", 1.8, 2.2),
-    "best_of_conversation": Weight("conversation", 1.6, 1.0),
+    "best_of_conversation": Weight("conversation", 1.7, 1.1),
     "answers_a_match": Weight("conversation", 0.6, 2.1),
     "follows_a_match": Weight("conversation", 0.8, 0.8),
-    "near_a_match": Weight("conversation", 0.3, 1.1),
+    "near_a_match": Weight("conversation", 0.3, 1.0),
     "opens_message": Weight("conversation", 0.8, 1.0),
     "opens_conversation": Weight("conversation", 0.3, 0.0),
     "users_own": Weight("speaker", 2.0, 1.5),
