@@ -21,7 +21,7 @@ from tiered_memory.storage.write import Write
 from tiered_memory.text.tokens import estimate_tokens
 
 _log = logging.getLogger(__name__)
-_MESSAGES_A_STEP = 400
+_MESSAGES_A_STEP = 1000
 _PROMPT_TOKENS = 3000
 _SHORTEST_EPISODE = 3
 _EPISODES_A_STEP = 16

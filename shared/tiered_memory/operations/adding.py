@@ -46,7 +46,8 @@ def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[
                 identified = replace(identified, at=message.at or old.message.at)
                 edited[key] = replace(stored, item=old.item, message=identified, expires_at=old.expires_at)
         elif key not in gone:
-            new[key] = replace(stored, item=new[key].item if key in new else write.next_item())
+            stored.item = new[key].item if key in new else write.next_item()
+            new[key] = stored
     if edited:
         forgetting.make_way_for_edits(scope, write, [known[key] for key in edited])
         write.audit("edit", [messages.hit_id(scope.owner, key) for key in edited])

@@ -1,7 +1,9 @@
 """Working memory: the summary, entities and requests of what has left the window."""
 
+import heapq
 import json
 import re
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,8 +14,11 @@ from tiered_memory.types import Message
 MOST_ENTITIES = 20
 MOST_REQUESTS = 5
 _READ_CHARACTERS = 4000
+_CANDIDATES = 60
 _SENTENCE_TOKENS = 60
 _REQUEST_TOKENS = 24
+_DIGIT = re.compile(r"\d")
+_DIGIT_OR_NAME = re.compile(r"\d|[a-z] [A-Z]")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ABOUT_SELF = re.compile(r"\b(?:i|my|we|our)\b|我", re.IGNORECASE)
@@ -50,7 +55,7 @@ def speaker_texts(messages: Iterable[Message]) -> list[tuple[str, str]]:
 def entities(known: Sequence[str], texts: Iterable[str]) -> list[str]:
     """The latest mentioned, last."""
     found = dict.fromkeys(known)
-    for text in texts:
+    for text in deque(texts, maxlen=2 * _CANDIDATES):
         for name in _ENTITY.findall(text[:_READ_CHARACTERS]):
             found.pop(name, None)
             found[name] = None
@@ -59,7 +64,7 @@ def entities(known: Sequence[str], texts: Iterable[str]) -> list[str]:
 
 def requests(known: Sequence[str], said: Sequence[tuple[str, str]], count: Counter) -> list[str]:
     found: list[str] = []
-    for role, text in reversed(said):
+    for role, text in reversed(said[-_CANDIDATES:]):
         if role == "user" and len(found) < MOST_REQUESTS:
             asked = [each for each in _sentences(text) if _REQUEST.search(each) and len(terms(each)) > 1]
             found[:0] = [cut_end(each, _REQUEST_TOKENS, count) for each in asked[:1]]
@@ -68,7 +73,8 @@ def requests(known: Sequence[str], said: Sequence[tuple[str, str]], count: Count
 
 def extract_summary(previous: str, said: Sequence[tuple[str, str]], *, limit: int, count: Counter) -> str:
     """The sentences of the old summary and the new messages that say most, in their order."""
-    lines = [*previous.splitlines(), *(f"{role}: {each}" for role, text in said for each in _sentences(text))]
+    new = [f"{role}: {each}" for role, text in said for each in _sentences(text)]
+    lines = [*previous.splitlines(), *_likeliest(new, max(_CANDIDATES, limit // 5))]
     words = [set(terms(line.partition(": ")[2] or line)) for line in lines]
     chosen: dict[int, str] = {}
     covered: set[str] = set()
@@ -104,10 +110,21 @@ def _sentences(text: str) -> list[str]:
     return [line for each in _SENTENCE_END.split(prose) if (line := one_line(each))]
 
 
+def _likeliest(lines: list[str], count: int) -> list[str]:
+    """A quick first cut, in order, so that an import's thousands of sentences are not all weighed."""
+
+    def promise(place: int) -> float:
+        line = lines[place]
+        worth = min(len(line.encode()), 60) + 40 * bool(_DIGIT_OR_NAME.search(line))
+        return worth * (0.5 if line.startswith("assistant: ") else 1.5 if " my " in line or "我" in line else 1.0)
+
+    return [lines[place] for place in sorted(heapq.nlargest(count, range(len(lines)), key=promise))]
+
+
 def _worth(line: str, words: set[str]) -> float:
     """What users state about themselves, with names and numbers, is what later turns depend on."""
     worth = min(len(words), 8) + 3 * min(len(_ENTITY.findall(line.partition(": ")[2])), 2)
-    worth += 3 * any(character.isdigit() for character in line)
+    worth += 3 * bool(_DIGIT.search(line))
     if line.startswith("assistant: "):
         return worth * 0.5
     return worth * (0.6 if line.endswith(("?", "？")) else 1.5 if _ABOUT_SELF.search(line) else 1.0)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 from sqlalchemy import Select, bindparam, delete, or_, select, update
@@ -34,7 +35,7 @@ class StoredMessage:
     def source(self) -> tuple[str, str]:
         return self.session_id, str(self.message.id)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return key_of(*self.source)
 
@@ -126,11 +127,12 @@ def _stored(sql: Sql, query: Select[Any], **values: Any) -> list[StoredMessage]:
 
 
 def insert(write: Write, new: Iterable[StoredMessage]) -> None:
+    session_key = cache(sessions.key_of)
     write.insert(
         messages,
         (
             as_row(stored)
-            | {"key": stored.key, "session": sessions.key_of(stored.session_id)}
+            | {"key": stored.key, "session": session_key(stored.session_id)}
             | {"fingerprint": fingerprint(stored.message), "tool_step": is_tool_step(stored.message)}
             for stored in new
         ),

@@ -1,12 +1,10 @@
 """Counting and cutting text in tokens, offline."""
 
-import re
 from collections.abc import Callable
 
 Counter = Callable[[str], int]
 
 _DIGITS_AND_SIGNS = bytes(code for code in range(33, 127) if not chr(code).isalpha())
-_SPACE = re.compile(r"\s+")
 
 
 def estimate_tokens(text: str) -> int:
@@ -29,7 +27,7 @@ def cut_end(text: str, limit: int, count: Counter) -> str:
 
 
 def one_line(text: str) -> str:
-    return _SPACE.sub(" ", text).strip()
+    return " ".join(text.split())
 
 
 def _shortened(text: str, limit: int, count: Counter, cut: Callable[[int], str]) -> str:
