@@ -72,4 +72,6 @@ def scales_of(codes: NDArray[np.int8]) -> NDArray[np.float32]:
     """What makes each row a unit vector; 0 for a row of zeros."""
     wide = codes.astype(np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->i", wide, wide))
-    return np.divide(1, lengths, out=np.zeros(len(codes), np.float32), where=lengths > 0)
+    scales = np.zeros(len(codes), np.float32)
+    np.divide(1, lengths, out=scales, where=lengths > 0)
+    return scales

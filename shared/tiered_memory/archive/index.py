@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiered_memory.archive.heads import HEAD, TERM, Heads, quantised, scales_of
+from tiered_memory.archive.postings import INVERTED_BYTES, Inverted, Postings, scan
 
-_FEW_TERMS = 6
-_SIEVE = 0xFFFF
+SEARCH_BYTES = 56
+"""What recall works out for each row, and keeps with the snapshot."""
+_ROWS_WORTH_SCANNING = 500
+_SCANS_BEFORE_INVERTING = 3
 
 
 class Entries(NamedTuple):
@@ -69,20 +72,27 @@ class UserIndex:
         end = self.term_ends[row]
         return self.terms[end - self.heads["term_count"][row] : end]
 
-    def occurrences(self, wanted: Sequence[int]) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
-        """The row and the term of each occurrence of these terms. A scan is cheaper than keeping postings."""
-        if len(wanted) <= _FEW_TERMS:
-            found = np.zeros(len(self.terms), bool)
-            for term in wanted:
-                found |= self.terms == np.uint32(term)
-            places = np.flatnonzero(found)
-        else:
-            hashes = np.array(wanted, TERM)
-            sieve = np.zeros(_SIEVE + 1, bool)
-            sieve[hashes & _SIEVE] = True
-            places = np.flatnonzero(sieve.take(self.terms.view("<u2")[::2]))
-            places = places[np.isin(self.terms[places], hashes)]
-        return np.searchsorted(self.term_ends, places, side="right"), self.terms[places]
+    def postings(self, wanted: Sequence[int]) -> Postings:
+        """`wanted` is sorted. The first queries after a cold load scan, as do all for the newest rows."""
+        if not wanted or not len(self):
+            return Postings(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.uint8))
+        if (inverted := self._inverted()) is None:
+            return scan(self.terms, self.term_ends, wanted)
+        older = inverted.look_up(wanted)
+        if inverted.row_count == len(self):
+            return older
+        newer = scan(self.terms, self.term_ends, wanted, first_row=inverted.row_count)
+        return Postings(*map(np.concatenate, zip(older, newer, strict=True)))
+
+    def _inverted(self) -> Inverted | None:
+        inverted: Inverted | None = self.lineage.get("inverted")
+        covered = inverted.row_count if inverted else 0
+        if len(self) - covered > _ROWS_WORTH_SCANNING:
+            self.lineage["scans"] = self.lineage.get("scans", 0) + 1
+            if self.lineage["scans"] > _SCANS_BEFORE_INVERTING:
+                inverted = Inverted(self.terms, self.heads["term_count"])
+                self.lineage.update(inverted=inverted, scans=0)
+        return inverted if covered <= len(self) else None  # another thread may be on a later snapshot
 
     def cosines(self, vector: NDArray[np.float32]) -> NDArray[np.float32]:
         """Of every row, with the query in whole numbers too, so that the result is the same on any processor."""
@@ -113,7 +123,9 @@ class GrowingIndex:
 
     @property
     def size(self) -> int:
-        return sum(each.nbytes for each in (self._heads, self._all_terms, self._term_ends, self._scales, self._vectors))
+        """With what searching adds to it."""
+        arrays = (self._heads, self._all_terms, self._term_ends, self._scales, self._vectors)
+        return sum(each.nbytes for each in arrays) + self._terms * INVERTED_BYTES + self._rows * SEARCH_BYTES
 
     @property
     def last_number(self) -> int:

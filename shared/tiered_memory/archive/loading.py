@@ -3,7 +3,9 @@
 import threading
 from dataclasses import dataclass, field
 
-from tiered_memory.archive.index import Entries, GrowingIndex, UserIndex
+from tiered_memory.archive.heads import HEAD, TERM
+from tiered_memory.archive.index import SEARCH_BYTES, Entries, GrowingIndex, UserIndex
+from tiered_memory.archive.postings import INVERTED_BYTES
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import chunks
 from tiered_memory.storage.chunks import BLOCK_SIZE, Space
@@ -33,8 +35,10 @@ def space_of(scope: Scope, user: User) -> Space:
 
 def fits_in_cache(scope: Scope, user: User) -> bool:
     state = user.state
-    size = state.archive_bytes + state.archive_rows * (space_of(scope, user).dimension + _ROW_OVERHEAD)
-    return size * _SPARE_ROOM + _ENTRY_OVERHEAD <= scope.store.cache.limit
+    stored = state.archive_bytes + state.archive_rows * (space_of(scope, user).dimension + _ROW_OVERHEAD)
+    terms = (state.archive_bytes - state.archive_rows * HEAD.itemsize) // TERM.itemsize
+    added = terms * INVERTED_BYTES + state.archive_rows * SEARCH_BYTES
+    return stored * _SPARE_ROOM + added + _ENTRY_OVERHEAD <= scope.store.cache.limit
 
 
 def cached_index(scope: Scope, user: User) -> UserIndex:

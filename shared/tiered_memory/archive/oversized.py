@@ -64,12 +64,9 @@ def _strides(scope: Scope, user: User, space: Space, *, with_vectors: bool) -> I
 
 
 def _keyword_scores(part: UserIndex, terms: Sequence[int]) -> NDArray[np.float64]:
-    rows, found = part.occurrences(terms)
-    scores = np.zeros(len(part))
-    for term in np.unique(found):
-        having = np.unique(rows[found == term])
-        scores[having] += np.log1p(_STRIDE / len(having))
-    return scores
+    rows, columns, _ = part.postings(terms)
+    rarity = np.log1p(_STRIDE / np.maximum(np.bincount(columns), 1))
+    return np.asarray(np.bincount(rows, rarity[columns], len(part)), np.float64)
 
 
 def _index_among(scope: Scope, space: Space, numbers: Sequence[int]) -> UserIndex:

@@ -48,7 +48,7 @@ class Filters:
         if self.without_items:
             mask &= ~np.isin(heads["item"], np.array(self.without_items, np.uint32))
         for tag in tags(self.where):
-            mask &= np.bincount(index.occurrences([tag])[0], minlength=len(index)) > 0
+            mask &= np.bincount(index.postings([tag]).rows, minlength=len(index)) > 0
         return mask
 
     def admits(self, chunk: "Chunk") -> bool:

@@ -30,7 +30,7 @@ def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) ->
     if len(rows) <= _MOST_ENDED or not ranked:
         return np.asarray(rows[:_MOST_ENDED])
     words = np.unique(np.concatenate([index.terms_of(each.row) for each in ranked[:COMPARED]]))
-    shared = np.bincount(index.occurrences(words.tolist())[0], minlength=len(index))[rows]
+    shared = np.bincount(index.postings(words.tolist()).rows, minlength=len(index))[rows]
     return np.take(rows, np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED])
 
 

@@ -62,7 +62,7 @@ class Candidates:
 def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: Mask, *, k: int) -> Candidates:
     """`vectors` are those of the query and of its variants; a row counts with the nearest."""
     layout, terms = layout_of(index), sorted(query.terms)
-    rows, columns, counts = _postings(index, terms)
+    rows, columns, counts = index.postings(terms)
     frequency = np.bincount(columns, minlength=len(terms))
     rarity = np.log1p((len(index) + _UNSEEN_ROWS - frequency + 0.5) / (frequency + 0.5)) * [
         query.terms[term] for term in terms
@@ -127,15 +127,6 @@ def said_by(heads: Heads, speakers: Sequence[int]) -> Mask:
 
 def _sums(rows: Rows, values: Values, allowed: Mask) -> Values:
     return np.asarray(np.bincount(rows, values, len(allowed)), np.float64) * allowed
-
-
-def _postings(index: UserIndex, terms: list[int]) -> tuple[Rows, Rows, Rows]:
-    """For each row that has a term: the row, the term's place in `terms`, and how often it occurs there."""
-    rows, found = index.occurrences(terms) if terms else (np.zeros(0, np.intp), np.zeros(0, np.uint32))
-    pairs, counts = np.unique(
-        rows * len(terms) + np.searchsorted(np.array(terms, np.uint32), found), return_counts=True
-    )
-    return *np.divmod(pairs, max(len(terms), 1)), counts
 
 
 def _meanings(index: UserIndex, vectors: Sequence[Vectors], allowed: Mask) -> tuple[Vectors, Vectors, float]:
