@@ -1,6 +1,7 @@
 """Putting messages and memories into the archive, and taking them out."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
 from tiered_memory.text.terms import term_hash
 
-_HEAD_FIELDS = HEAD.names or ()
+_BLANK_HEAD = dict.fromkeys(HEAD.names or (), 0)
+_in_order = itemgetter(*_BLANK_HEAD)
 
 
 class Piece(NamedTuple):
@@ -117,7 +119,7 @@ def _add(store: Store, write: Write, pieces: Sequence[Piece]) -> None:
     state = write.state
     first = state.next_chunk
     heads = np.zeros(len(pieces), HEAD)
-    heads[:] = [tuple(piece.head.get(name, 0) for name in _HEAD_FIELDS) for piece in pieces]
+    heads[:] = [_in_order(_BLANK_HEAD | piece.head) for piece in pieces]
     heads["number"] = np.arange(first, first + len(pieces))
     packed, size = heads.tobytes(), HEAD.itemsize
     chunks.insert(

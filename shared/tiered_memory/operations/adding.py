@@ -62,15 +62,15 @@ def _store(
     scope: Scope, write: Write, session_id: str, written: Sequence[StoredMessage], appended: Sequence[StoredMessage]
 ) -> None:
     store, session = scope.store, sessions.key_of(session_id)
+    turns = sum(stored.message.role == "user" for stored in appended)
+    tokens = sum(estimate_tokens(stored.message.text) for stored in appended if stored.message.role != "tool")
+    row = sessions.touch(write, session_id, turns=turns, tokens=tokens)
     messages.insert(write, written)
     writing.add_messages(store, write, written)
     teaching = [stored.item for stored in written if stored.recallable and stored.message.role == "user"]
     if teaching and store.policy.learn:
         for queue in queues.learning(store):
             write.enqueue(queue, min(teaching))
-    turns = sum(stored.message.role == "user" for stored in appended)
-    tokens = sum(estimate_tokens(stored.message.text) for stored in appended if stored.message.role != "tool")
-    row = sessions.touch(write, session_id, turns=turns, tokens=tokens)
     working_memory.queue_if_due(store, write, session, row)
     if len(appended) == len(written):
         transcript.extend_cached(scope, session, previous_stamp=row.previous_stamp, stamp=row.stamp, added=appended)

@@ -118,6 +118,8 @@ def metadata(value: object, what: str, *, limit: int = MAX_METADATA_BYTES) -> di
 
 def json_value(value: object, what: str, *, limit: int = MAX_TEXT_BYTES) -> Any:
     """A private copy made of plain JSON types. It stops as soon as a limit is passed, so a cycle is harmless."""
+    if type(value) is str and len(value) <= limit // 4:
+        return well_formed(value)
     room = limit
 
     def copy(value: object, depth: int) -> Any:

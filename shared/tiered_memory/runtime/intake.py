@@ -15,6 +15,7 @@ MAX_MESSAGES = 100_000
 MessageLike = Message | Mapping[str, Any] | Any
 """A `Message`, an OpenAI-style dict, or the openai client's reply object."""
 
+_ROLES = get_args(Role)
 _FIELDS = frozenset(Message.__dataclass_fields__)
 _OPENAI_EXTRAS = frozenset({"annotations", "audio", "function_call", "reasoning_details", "provider_specific_fields"})
 _OPENAI_REASONING = ("reasoning_content", "reasoning")
@@ -49,14 +50,18 @@ def checked_messages(given: MessageLike | Iterable[MessageLike], redact: Callabl
 def checked_message(given: MessageLike, what: str) -> Message:
     fields = _fields_of(given, what)
     role: Any = "system" if fields.get("role") == "developer" else fields.get("role")
-    if role not in get_args(Role):
+    if role not in _ROLES:
         raise InvalidInput(f"{what} has no known role. Use 'system', 'user', 'assistant' or 'tool'.")
     if role == "tool" and not fields.get("tool_call_id"):
         raise InvalidInput(f"{what} has role 'tool' but no tool_call_id. Set it to the id of the call that it answers.")
     calls = fields.get("tool_calls") or []
     if not isinstance(calls, list | tuple) or (calls and role != "assistant"):
         raise InvalidInput(f"{what}.tool_calls must be a list, on a message with role 'assistant'.")
-    content, calls = checks.json_value([fields.get("content"), [_dumped(call) for call in calls]], what)
+    content = fields.get("content")
+    if calls or not isinstance(content, str):
+        content, calls = checks.json_value([content, [_dumped(call) for call in calls]], what)
+    else:
+        content = checks.json_value(content, what)
     native = checks.metadata(fields.get("native"), f"{what}.native", limit=checks.MAX_TEXT_BYTES)
     if extras := {name: fields[name] for name in sorted(_OPENAI_EXTRAS) if fields.get(name)}:
         native["openai"] = checks.json_value(extras, what)
@@ -140,6 +145,8 @@ def _without_recalled_text(message: Message) -> Message | None:
         content = without_block(content)
     elif content[0]["type"] in TEXT_PARTS and (rest := without_block(content[0]["text"])) != content[0]["text"]:
         content = [{**content[0], "text": rest}, *content[1:]] if rest else content[1:]
+    if content is message.content:
+        return message
     return replace(message, content=content) if content else None
 
 

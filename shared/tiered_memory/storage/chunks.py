@@ -38,14 +38,20 @@ def _in_space(table: Any) -> Any:
     return and_(mine(table), table.c.embedder == bindparam("embedder"), table.c.dimension == bindparam("dimension"))
 
 
+def _in_range(table: Any) -> Any:
+    return and_(table.c.number >= bindparam("start"), table.c.number < bindparam("stop"))
+
+
 def _beside(table: Any, column: str) -> Any:
     return and_(mine(table), table.c.owner == chunks.c.owner, table.c[column] == chunks.c[column])
 
 
 _c = chunks.c
-_IN_RANGE = and_(mine(chunks), _c.number >= bindparam("start"), _c.number < bindparam("stop"))
-_WITH_VECTOR = chunks.outerjoin(vectors, and_(_beside(vectors, "number"), _in_space(vectors)))
-_ENTRIES = select(_c.number, _c.head, _c.terms, vectors.c.vector).select_from(_WITH_VECTOR)
+_IN_RANGE = and_(mine(chunks), _in_range(chunks))
+# Look-ups by key, not joins: just after a bulk load, the planner's statistics are stale and its joins quadratic.
+_VECTOR = select(vectors.c.vector).where(_beside(vectors, "number"), _in_space(vectors))
+_HAS_VECTOR = _VECTOR.with_only_columns(vectors.c.number).scalar_subquery().is_not(None)
+_ENTRIES = select(_c.number, _c.head, _c.terms, _VECTOR.scalar_subquery().label("vector"))
 _RANGE = _ENTRIES.where(_IN_RANGE).order_by(_c.number)
 _AMONG = _ENTRIES.where(mine(chunks), among(_c.number))
 _CHANGES = union_all(
@@ -56,10 +62,10 @@ _CHANGES = union_all(
         _in_space(vectors), vectors.c.revision > bindparam("since")
     ),
 )
+_SPEAKER = select(messages.c.name).where(_beside(messages, "item")).scalar_subquery()
 _UNEMBEDDED = (
-    select(_c.number, _c.text, messages.c.name)
-    .select_from(_WITH_VECTOR.outerjoin(messages, _beside(messages, "item")))
-    .where(_IN_RANGE, vectors.c.number.is_(None))
+    select(_c.number, _c.text, _SPEAKER.label("name"))
+    .where(_IN_RANGE, ~_HAS_VECTOR)
     .order_by(_c.number)
     .limit(bindparam("most"))
 )
@@ -74,7 +80,7 @@ _TEXTS = (
 )
 _OF_ITEMS = select(_c.number, _c.head, func.length(_c.terms).label("size")).where(mine(chunks), among(_c.item))
 _SET_HEAD = update(chunks).where(mine(chunks), _c.number == bindparam("of_number"))
-_BLOCK_RANGE = and_(_in_space(blocks), blocks.c.number >= bindparam("start"), blocks.c.number < bindparam("stop"))
+_BLOCK_RANGE = and_(_in_space(blocks), _in_range(blocks))
 _KEYWORD_BLOCKS = select(blocks.c.number, blocks.c.heads, blocks.c.terms).where(_BLOCK_RANGE)
 _BLOCKS = _KEYWORD_BLOCKS.add_columns(blocks.c.scales, blocks.c.vectors)
 _BLOCK_NUMBERS = select(blocks.c.number).where(_BLOCK_RANGE)

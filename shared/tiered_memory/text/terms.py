@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 import zlib
+from functools import lru_cache
 
 import Stemmer
 
@@ -17,6 +18,7 @@ _JOINT = re.compile(r"[-_./:@]")
 _NEGATION = re.compile(r"\b(?:won|don)['’]t\b")  # or "won't" would be a form of "win"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CODE = re.compile(r"[\d_@]")
+_LONGEST_CACHED = 40
 _stemmers = threading.local()  # a stemmer may not be shared between threads
 
 
@@ -49,7 +51,12 @@ def term_hash(term: str) -> int:
 
 
 def _stem(word: str) -> str:
+    return _stemmed(word) if len(word) <= _LONGEST_CACHED else _stemmed.__wrapped__(word)
+
+
+@lru_cache(maxsize=20_000)
+def _stemmed(word: str) -> str:
     if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english")
+        _stemmers.english = Stemmer.Stemmer("english", 0)
     stem: str = _stemmers.english.stemWord(BASE_FORMS.get(word, word))
     return stem

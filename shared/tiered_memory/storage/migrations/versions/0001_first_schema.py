@@ -121,12 +121,17 @@ _TABLES: dict[str, tuple[dict[str, Any], ...]] = {
 
 
 def upgrade(op: Operations) -> None:
+    # Keys are hashes. Comparing them by a language's rules would slow every index.
+    bytewise = {Text: Text().with_variant(Text(collation="C"), "postgresql")}
     for table, (key, required, optional) in _TABLES.items():
         op.create_table(
             table,
-            *(Column(name, kind, primary_key=True, autoincrement=False) for name, kind in key.items()),
+            *(
+                Column(name, bytewise.get(kind, kind), primary_key=True, autoincrement=False)
+                for name, kind in key.items()
+            ),
             *(Column(name, kind) for name, kind in optional.items()),
-            *(Column(name, kind, nullable=False) for name, kind in required.items()),
+            *(Column(name, bytewise.get(kind, kind), nullable=False) for name, kind in required.items()),
         )
     active = text("status = 'active'")
     op.create_index("tm_users_by_id", "tm_users", ["tenant_key", "user_id"])
