@@ -46,7 +46,12 @@ class Scale:
         return self.unrelated + spreads * self.spread
 
 
-_LISTED = {f"local:{REPOSITORY}": Scale(0.02, 0.07, reads_chinese=False)}
+_MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
+_LISTED = {
+    f"local:{REPOSITORY}": Scale(0.02, 0.07, reads_chinese=False),
+    f"sentence-transformers:{_MULTILINGUAL}": Scale(0.0, 0.095),
+    f"sentence-transformers:sentence-transformers/{_MULTILINGUAL}": Scale(0.0, 0.095),
+}
 _measured: WeakKeyDictionary[Embedder, Scale] = WeakKeyDictionary()
 
 
