@@ -33,7 +33,8 @@ def peers_python(folder: Path) -> Path:
 
 def _environment(home: str) -> dict[str, str]:
     quiet = {"MEM0_TELEMETRY": "False", "MEM0_DIR": home, "LANGSMITH_TRACING": "false"}
-    return os.environ | quiet | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    compiled = {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package is
+    return os.environ | quiet | compiled | {"PYTHONPATH": str(Path(__file__).parents[1])}
 
 
 class Remote:

@@ -82,7 +82,7 @@ class UserIndex:
         if inverted.row_count == len(self):
             return older
         newer = scan(self.terms, self.term_ends, wanted, first_row=inverted.row_count)
-        return Postings(*map(np.concatenate, zip(older, newer, strict=True)))
+        return older.joined(newer)
 
     def _inverted(self) -> Inverted | None:
         inverted: Inverted | None = self.lineage.get("inverted")

@@ -22,6 +22,10 @@ class Postings(NamedTuple):
     """The term's place among those wanted."""
     counts: NDArray[np.uint8]
 
+    def joined(self, other: "Postings") -> "Postings":
+        rows, columns = np.concatenate([self.rows, other.rows]), np.concatenate([self.columns, other.columns])
+        return Postings(rows, columns, np.concatenate([self.counts, other.counts]))
+
 
 def scan(terms: NDArray[np.uint32], ends: NDArray[np.int64], wanted: Sequence[int], *, first_row: int = 0) -> Postings:
     """One pass over the terms of the rows from `first_row` on. `wanted` is sorted."""

@@ -13,7 +13,8 @@ _IN_LOWER_CASE = {
     ABOUT_SELF: (r"\b(?:i|my|me|we|our)\b", "我"),
     TASTE: (
         r"\bi(?:'m|'ve|'d)?(?: \w{1,20}){0,3} (?:prefer\w*|like|love|hate|dislike|avoid|enjoy|refuse|allerg\w+|"
-        r"averse|aversion|intoleran\w+|vegan|vegetarian|never|only|always|can't|cannot|don't|not|won't|need)\b|\bmy fav",
+        r"averse|aversion|intoleran\w+|vegan|vegetarian|never|only|always|can't|cannot|don't|not|won't|need)\b"
+        r"|\bmy fav",
         "喜欢|讨厌|过敏|爱好|偏好|不吃|不能|吃素",
     ),
     TIME: (

@@ -48,7 +48,7 @@ class Worker(ForkAware):
     def wake(self) -> None:
         if not self._lanes:
             self._start()
-        for _, woken in self._lanes:
+        for _, woken in self._lanes[:-1]:  # the last is for upkeep, which goes by time
             woken.set()
 
     def stop(self) -> None:
