@@ -25,8 +25,9 @@ class _Variables(BaseSettings):
 def read(prefix: str, *, ignoring: Container[str]) -> dict[str, Any]:
     """The settings that are set. One that an argument overrides must not be able to fail."""
     options: dict[str, Any] = {name: None for name in _Variables.model_fields if name in ignoring}
+    options["_env_prefix"] = prefix
     try:
-        found = _Variables(_env_prefix=prefix, **options).model_dump(exclude_none=True)
+        found = _Variables(**options).model_dump(exclude_none=True)
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise InvalidInput(f"{prefix}{name.upper()} cannot be read. Set it to true or false.") from None
