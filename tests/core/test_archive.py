@@ -39,6 +39,18 @@ def test_a_warm_cache_and_a_cold_one_agree_after_any_changes(open_memory, embedd
             assert ranking(warm, query) == ranking(cold, query) != []
 
 
+def test_looking_terms_up_ranks_as_scanning_does(open_memory):
+    memory, chance = open_memory(), random.Random(7)
+    chat = memory.user("ana").session("s")
+    for count in (700, 30):  # the first are inverted, and the later ones scanned beside them
+        chat.add([user(" ".join(chance.choices(WORDS, k=8))) for _ in range(count)])
+        query = " ".join(chance.sample(WORDS, 4))
+        scanned = ranking(open_memory(), query)
+
+        assert [ranking(memory, query) for _ in range(6)] == [scanned] * 6
+        assert memory._store.cache.get(memory.user("ana")._scope.owner, "index").snapshot.lineage["inverted"]
+
+
 def test_a_user_too_large_for_the_cache_is_still_searched(open_memory):
     memory, chance = open_memory(policy=Policy(cache_mb=0.05)), random.Random(7)
     ana = memory.user("ana")

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tiered_memory import InvalidInput, Policy
+from tiered_memory.storage import tables
 from tiered_memory.testing import HashEmbedder
 
 CHORES = ["The kitchen tap drips at night", "Parking permits expire in spring", "Buy stamps for the invitations"]
@@ -38,14 +39,26 @@ def test_another_user_or_tenant_is_never_returned(memory):
     assert texts(memory.user("ana").recall("locker code word", k=10)) == ["The locker code word is heron"]
 
 
-@pytest.mark.parametrize("cache_mb", [256, 0])
-def test_a_small_user_among_many_gets_all_k_hits(open_memory, cache_mb):
-    memory = open_memory(policy=Policy(cache_mb=cache_mb))
-    memory.user("crowd").session("s").add(as_messages(f"Coffee note {n}" for n in range(600)))
+def copy_archive_to_other_owners(memory, copies):
+    """Far quicker than adding as many messages."""
+    owners = " UNION ALL ".join(f"SELECT 'copy{n}' AS name" for n in range(copies))
+    for table in (tables.chunks, tables.vectors):
+        columns = ", ".join(column.name for column in table.c if column.name != "owner")
+        copy = f"INSERT INTO {table.name} (owner, {columns}) SELECT name, {columns} FROM {table.name}, ({owners}) AS o"
+        memory._store.database.transact(lambda connection, copy=copy: connection.exec_driver_sql(copy))
+
+
+def test_a_small_user_among_100_000_items_of_others_gets_all_k_hits(open_memory):
+    embedder = HashEmbedder(32)
+    memory = open_memory(embedder=embedder)
+    memory.user("crowd").session("s").add(as_messages(f"Coffee note {n}" for n in range(1000)))
+    memory.flush()
+    copy_archive_to_other_owners(memory, 99)
     for n in range(12):
         memory.user("ana").remember(f"Coffee note {n}", metadata={"owner": "ana"})
     memory.flush()
-    assert [hit.metadata for hit in memory.user("ana").recall("coffee", k=10)] == [{"owner": "ana"}] * 10
+    for store in (memory, open_memory(embedder=embedder, policy=Policy(cache_mb=0))):
+        assert [hit.metadata for hit in store.user("ana").recall("coffee", k=10)] == [{"owner": "ana"}] * 10
 
 
 def test_both_databases_give_the_same_order_and_scores(open_memory, open_store, tmp_path):
