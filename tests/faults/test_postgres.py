@@ -13,7 +13,7 @@ from tests.faults.intact import assert_indexed, assert_intact, count, notes, sai
 from tests.support.databases import execute, fresh_database
 from tests.support.processes import finish
 from tests.support.services import PgBouncer, Postgres, wait_until
-from tiered_memory import StorageUnavailable
+from tiered_memory import NotFound, StorageUnavailable
 from tiered_memory.storage import database
 
 
@@ -244,3 +244,18 @@ def test_pgbouncer_in_transaction_mode_serves_migration_writers_and_workers(serv
         bouncer.restart()
         memory.user("ana").erase()
         assert count(url, "tm_messages") == 0
+
+
+def test_a_write_that_fails_half_way_leaves_its_connection_usable(url, open_store):
+    memory = open_store(url)
+    ana = memory.user("ana")
+    with pytest.raises(NotFound):
+        ana.correct("mem_unknown", "Lives in Graz")
+    execute(url, "ALTER TABLE tm_messages ADD CONSTRAINT refuse CHECK (role <> 'user')")
+    with pytest.raises(StorageUnavailable, match="Nothing of this call was written"):
+        ana.session("s").add({"role": "user", "content": "refused"})
+    execute(url, "ALTER TABLE tm_messages DROP CONSTRAINT refuse")
+
+    ana.session("s").add({"role": "user", "content": "taken"})
+
+    assert [message.text for message in ana.session("s").messages()] == ["taken"]

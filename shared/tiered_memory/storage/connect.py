@@ -15,6 +15,7 @@ from tiered_memory.errors import InvalidInput, StorageUnavailable, missing_extra
 POOL_SIZE = 16
 WAIT_SECONDS = 30.0
 
+_ONLY_WHEN_ASKED = 2**62
 _URL_FORMS = "Give a file path, ':memory:', 'sqlite:///path' or 'postgresql://user:password@host/database'."
 # The engine is in autocommit, so that a read is one round trip; `Database` begins and ends transactions itself.
 _ENGINE_OPTIONS: dict[str, Any] = {
@@ -130,9 +131,17 @@ def _postgres_engine(url: URL) -> Engine:
             return super().execute(query, params, **options)
 
     arguments: dict[str, Any] = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
-    # Prepared statements belong to a server session, which a transaction pooler does not keep.
     arguments |= {"prepare_threshold": None, "cursor_factory": BinaryCursor}
-    return create_engine(url, connect_args=arguments, use_native_hstore=False, **_POOL_OPTIONS, **_ENGINE_OPTIONS)
+    engine = create_engine(url, connect_args=arguments, use_native_hstore=False, **_POOL_OPTIONS, **_ENGINE_OPTIONS)
+
+    @event.listens_for(engine, "connect")
+    def allow_preparing(connection: Any, _: object) -> None:
+        # A prepared statement belongs to a server session, which a pooler may swap. Poolers give themselves away by
+        # announcing a process id of their own making.
+        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
+            connection.prepare_threshold = _ONLY_WHEN_ASKED
+
+    return engine
 
 
 def describe(url: URL) -> str:

@@ -171,8 +171,8 @@ class Database(ForkAware):
                 driver.command(connection, "COMMIT")
             except BaseException:
                 if not connection.invalidated:
-                    with suppress(DBAPIError):  # SQLite has already rolled back after some errors
-                        connection.exec_driver_sql("ROLLBACK")
+                    with suppress(DBAPIError):  # the first error is the one to tell
+                        driver.roll_back(connection)
                 raise
 
     def _failure(self, error: DBAPIError, outcome: str = "") -> TieredMemoryError:

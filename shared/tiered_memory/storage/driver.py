@@ -28,6 +28,9 @@ class _Compiled:
         state = compiled.construct_expanded_state(dict(values))
         self.text = state.statement
         self._order = state.positiontup
+        # An insert has but one plan. A query's, once prepared, could go stale as the tables grow.
+        inserts = dialect.name == "postgresql" and self.text.lstrip().startswith("INSERT")
+        self._options = {"prepare": True} if inserts else {}
         self._listed = list(state.parameter_expansion.get(AMONG, ()))
         self._constants = {name: value for name, value in state.parameters.items() if name not in values}
         self._constants |= dict.fromkeys(self._listed)
@@ -48,6 +51,9 @@ class _Compiled:
         for name, binder in self._binders:
             bound[name] = binder(bound[name])
         return bound if self._order is None else [bound[name] for name in self._order]
+
+    def execute(self, raw: Any, values: Values) -> Any:
+        return raw.execute(self.text, self.parameters(values), **self._options)
 
     def rows(self, cursor: Any) -> list[Any]:
         if self._shape is None:
@@ -98,16 +104,22 @@ def command(connection: Connection, text: str) -> None:
         raw.execute(text)
 
 
+def roll_back(connection: Connection) -> None:
+    """By the driver's own call, so that psycopg forgets the statements that it failed to prepare."""
+    with _driver(connection) as raw:
+        raw.rollback()
+
+
 def rows(connection: Connection, statement: Executable, values: Values) -> list[Any]:
     compiled = _compiled(statement, connection.dialect, values)
     with _driver(connection) as raw:
-        return compiled.rows(raw.execute(compiled.text, compiled.parameters(values)))
+        return compiled.rows(compiled.execute(raw, values))
 
 
 def run(connection: Connection, statement: Executable, values: Values) -> int:
     compiled = _compiled(statement, connection.dialect, values)
     with _driver(connection) as raw:
-        return int(raw.execute(compiled.text, compiled.parameters(values)).rowcount)
+        return int(compiled.execute(raw, values).rowcount)
 
 
 def run_all(connection: Connection, statements: Sequence[tuple[Executable, Values]]) -> None:
@@ -115,18 +127,18 @@ def run_all(connection: Connection, statements: Sequence[tuple[Executable, Value
     forms = [(_compiled(statement, connection.dialect, values), values) for statement, values in statements]
     with _driver(connection) as raw:
         if len(forms) > 1 and hasattr(raw, "pipeline"):
-            _pipelined(raw, [(form.text, form.parameters(values)) for form, values in forms])
+            _pipelined(raw, forms)
         else:
             for form, values in forms:
-                raw.execute(form.text, form.parameters(values))
+                form.execute(raw, values)
 
 
-def _pipelined(raw: Any, statements: Sequence[tuple[str, Any]]) -> None:
+def _pipelined(raw: Any, forms: Sequence[tuple[_Compiled, Values]]) -> None:
     failure = None
     with raw.pipeline():
         try:
-            for text, parameters in statements:
-                raw.execute(text, parameters)
+            for form, values in forms:
+                form.execute(raw, values)
         except raw.Error as error:  # raised through the pipeline, it would also be logged, rows and all
             failure = error
     if failure:
