@@ -29,8 +29,3 @@ def _last_break(text: str) -> int:
         if ends := [found.end() for found in pattern.finditer(text, len(text) // 2)]:
             return ends[-1]
     return len(text)
-
-
-def embedded_text(text: str, speaker: str | None) -> str:
-    """The bare text: with the speaker's name in it, all that one person says would look alike."""
-    return text

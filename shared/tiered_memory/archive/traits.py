@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from tiered_memory.text.terms import fold, term_hash, terms
+from tiered_memory.text.terms import fold, term_hash
 
 ENDS_IN_QUESTION, HAS_QUESTION, ABOUT_SELF, TASTE, TIME, NUMBER, NAME = (1 << bit for bit in range(7))
 
@@ -55,7 +55,3 @@ def speaker_hash(name: str | None) -> int:
     """The hash of the name's first word, which a query that names the speaker also has; 0 for no name."""
     first = next((part for part in _NAME_PART.findall(fold(name or "")) if part not in _TITLES), None)
     return term_hash(first) if first else 0
-
-
-def chunk_terms(text: str, speaker: str | None) -> list[str]:
-    return terms(text)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tiered_memory.archive.chunks import split
 from tiered_memory.archive.heads import HEAD, MESSAGE, NEVER, ROLES, STATUSES, TERM, label_hash, tags
-from tiered_memory.archive.traits import chunk_terms, speaker_hash, traits
+from tiered_memory.archive.traits import speaker_hash, traits
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks
@@ -17,7 +17,7 @@ from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
-from tiered_memory.text.terms import term_hash
+from tiered_memory.text.terms import term_hash, terms
 
 _BLANK_HEAD = dict.fromkeys(HEAD.names or (), 0)
 _in_order = itemgetter(*_BLANK_HEAD)
@@ -34,7 +34,7 @@ def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage]) 
 
 
 def add_memories(store: Store, write: Write, memories: Iterable[StoredMemory]) -> None:
-    pieces = [piece for each in memories for piece in _pieces(each.text, None, each.metadata, _memory_head(each))]
+    pieces = [piece for each in memories for piece in _pieces(each.text, each.metadata, _memory_head(each))]
     _add(store, write, pieces)
 
 
@@ -90,7 +90,7 @@ def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
         "role": ROLES[message.role],
         "weight": stored.weight,
     }
-    return _pieces(store.mask(message.text), message.name, message.metadata, head)
+    return _pieces(store.mask(message.text), message.metadata, head)
 
 
 def _memory_head(memory: StoredMemory) -> dict[str, Any]:
@@ -105,10 +105,10 @@ def _memory_head(memory: StoredMemory) -> dict[str, Any]:
     }
 
 
-def _pieces(text: str, speaker: str | None, metadata: Mapping[str, Any], head: dict[str, Any]) -> Iterator[Piece]:
+def _pieces(text: str, metadata: Mapping[str, Any], head: dict[str, Any]) -> Iterator[Piece]:
     metadata_tags = tags(metadata)
     for piece in split(text):
-        words = [term_hash(term) for term in chunk_terms(piece, speaker)]
+        words = [term_hash(term) for term in terms(piece)]
         counts = {"length": min(len(words), 0xFFFF), "term_count": len(words) + len(metadata_tags)}
         yield Piece(piece, np.array(words + metadata_tags, TERM).tobytes(), head | counts | {"traits": traits(piece)})
 
@@ -126,8 +126,8 @@ def _add(store: Store, write: Write, pieces: Sequence[Piece]) -> None:
         write,
         (
             {"number": first + n, "item": head["item"], "head": packed[n * size : (n + 1) * size]}
-            | {"terms": terms, "text": text}
-            for n, (text, terms, head) in enumerate(pieces)
+            | {"terms": hashed, "text": text}
+            for n, (text, hashed, head) in enumerate(pieces)
         ),
     )
     state.next_chunk += len(pieces)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from tiered_memory.archive import writing
-from tiered_memory.archive.chunks import embedded_text
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries
 from tiered_memory.background.step import Step
@@ -60,7 +59,7 @@ def _embed(embedder: Embedder, rows: Sequence[Row], codes: dict[int, bytes], fai
     """If the embedder works but refuses this batch, halve it until the texts at fault stand alone."""
     if not rows:
         return
-    texts = [embedded_text(row.text, row.name) for row in rows]
+    texts = [row.text for row in rows]  # with the speaker's name added, all that one person says would look alike
     try:
         vectors = embedder.embed(texts)
     except ModelError:

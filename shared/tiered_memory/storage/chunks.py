@@ -62,13 +62,7 @@ _CHANGES = union_all(
         _in_space(vectors), vectors.c.revision > bindparam("since")
     ),
 )
-_SPEAKER = select(messages.c.name).where(_beside(messages, "item")).scalar_subquery()
-_UNEMBEDDED = (
-    select(_c.number, _c.text, _SPEAKER.label("name"))
-    .where(_IN_RANGE, ~_HAS_VECTOR)
-    .order_by(_c.number)
-    .limit(bindparam("most"))
-)
+_UNEMBEDDED = select(_c.number, _c.text).where(_IN_RANGE, ~_HAS_VECTOR).order_by(_c.number).limit(bindparam("most"))
 _TEXTS = (
     select(
         *(_c.number, _c.text, messages.c.key, messages.c.session_id, messages.c.message_id, messages.c.name),
