@@ -259,3 +259,24 @@ def test_a_write_that_fails_half_way_leaves_its_connection_usable(url, open_stor
     ana.session("s").add({"role": "user", "content": "taken"})
 
     assert [message.text for message in ana.session("s").messages()] == ["taken"]
+
+
+def test_a_user_whom_the_statistics_have_not_seen_is_still_read_by_key(url, open_store):
+    def load(user):
+        memory = open_store(url)
+        memory.user(user).session("s").add([said(text) for text in notes(user, 1000)])
+        assert memory.flush()
+        memory.close()
+
+    def entries_read():
+        others = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        wait_until(lambda: not execute(url, others))  # a server process reports its counts as it ends
+        return execute(url, "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes")[0][0]
+
+    load("a")
+    load("b")
+    execute(url, "ANALYZE")
+    before = entries_read()
+    load("c")
+
+    assert 1000 < entries_read() - before < 30 * 1000

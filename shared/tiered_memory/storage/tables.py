@@ -1,8 +1,11 @@
-"""The schema. Each per-user table leads its primary key and every unique index with `owner`."""
+"""The schema. Each per-user table leads its primary key and every unique index with `owner`.
+
+The conditions of partial indexes are in the migrations alone: naming them here would load both SQL dialects.
+"""
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 from tiered_memory.storage.columns import AnyText, Int8Vector, Json
 
@@ -79,7 +82,6 @@ messages = _per_user(
     Index("tm_messages_by_session", "owner", "session", "cleared", "item"),
 )
 
-_ACTIVE = text("status = 'active'")
 memories = _per_user(
     "tm_memories",
     _key("item", BigInteger),
@@ -109,7 +111,7 @@ memories = _per_user(
     Index("tm_memories_by_chain", "owner", "chain"),
     Index("tm_memories_by_fingerprint", "owner", "fingerprint"),
     Index("tm_memories_by_standing", "owner", "standing"),
-    Index("tm_memories_one_active", "owner", "chain", unique=True, sqlite_where=_ACTIVE, postgresql_where=_ACTIVE),
+    Index("tm_memories_one_active", "owner", "chain", unique=True),  # among the active ones
 )
 
 chunks = _per_user(

@@ -133,14 +133,20 @@ def upgrade(op: Operations) -> None:
             *(Column(name, kind) for name, kind in optional.items()),
             *(Column(name, bytewise.get(kind, kind), nullable=False) for name, kind in required.items()),
         )
-    active = text("status = 'active'")
+    _create_indexes(op)
+    op.execute(text("INSERT INTO tm_store VALUES ('id', :id)").bindparams(id=uuid.uuid4().hex))
+    if op.get_bind().dialect.name == "postgresql":
+        _tune_postgres(op)
+
+
+def _create_indexes(op: Operations) -> None:
     op.create_index("tm_users_by_id", "tm_users", ["tenant_key", "user_id"])
-    op.create_index("tm_messages_by_key", "tm_messages", ["owner", "key"], unique=True)
-    op.create_index("tm_messages_by_session", "tm_messages", ["owner", "session", "cleared", "item"])
     op.create_index("tm_memories_by_chain", "tm_memories", ["owner", "chain"])
     op.create_index("tm_memories_by_fingerprint", "tm_memories", ["owner", "fingerprint"])
     op.create_index("tm_memories_by_id", "tm_memories", ["owner", "id"], unique=True)
     op.create_index("tm_memories_by_standing", "tm_memories", ["owner", "standing"])
+    op.create_index("tm_tombstones_by_session", "tm_tombstones", ["owner", "session"])
+    active = text("status = 'active'")
     op.create_index(
         "tm_memories_one_active",
         "tm_memories",
@@ -149,12 +155,26 @@ def upgrade(op: Operations) -> None:
         sqlite_where=active,
         postgresql_where=active,
     )
-    op.create_index("tm_chunks_by_item", "tm_chunks", ["owner", "item"])
-    op.create_index("tm_chunks_by_revision", "tm_chunks", ["owner", "revision"])
-    op.create_index("tm_vectors_by_revision", "tm_vectors", ["owner", "revision"])
-    op.create_index("tm_tombstones_by_session", "tm_tombstones", ["owner", "session"])
-    op.execute(text("INSERT INTO tm_store VALUES ('id', :id)").bindparams(id=uuid.uuid4().hex))
-    if op.get_bind().dialect.name == "postgresql":
-        # Vectors hardly compress, and trying costs time on each write and read.
-        for column in ("heads", "terms", "scales", "vectors"):
-            op.execute(f"ALTER TABLE tm_blocks ALTER COLUMN {column} SET STORAGE EXTERNAL")
+    for table, first, *more in (
+        ("tm_messages", "key"),
+        ("tm_messages", "session", "cleared", "item"),
+        ("tm_chunks", "item"),
+        ("tm_chunks", "revision"),
+        ("tm_vectors", "revision"),
+    ):
+        # The condition holds for every row, but keeps the index from queries that don't name that column.
+        # Otherwise PostgreSQL may serve a look-up by primary key by reading all of the owner's entries here.
+        only_by_name = text(f"{first} IS NOT NULL")
+        op.create_index(
+            f"{table}_by_{first}", table, ["owner", first, *more], unique=first == "key", postgresql_where=only_by_name
+        )
+
+
+def _tune_postgres(op: Operations) -> None:
+    # Vectors hardly compress, and trying costs time on each write and read.
+    for column in ("heads", "terms", "scales", "vectors"):
+        op.execute(f"ALTER TABLE tm_blocks ALTER COLUMN {column} SET STORAGE EXTERNAL")
+    # A planner that knows every owner expects one row of a newcomer, and picks plans that are quadratic for many.
+    usual_rows = dict(tm_messages=1000, tm_chunks=1000, tm_vectors=1000, tm_memories=100, tm_tombstones=100)
+    for table, rows in usual_rows.items():
+        op.execute(f"ALTER TABLE {table} ALTER owner SET STATISTICS 1, ALTER owner SET (n_distinct = {-1 / rows})")
