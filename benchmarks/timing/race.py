@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ PEERS = ["mem0ai", "langgraph", "langgraph-checkpoint-postgres", "langchain-post
 US, BY_MEANING, HISTORY = "Tiered Memory", "Tiered Memory, by meaning alone", "langchain-postgres"
 EXACT, DEFAULT = ["mem0, exact", "LangGraph, exact"], ["mem0, default HNSW", "LangGraph, default HNSW"]
 MEANING_ALONE = {"recall_signals": ["meaning"], "recall_gate": False, "recall_cut": False, "recall_newer_first": False}
+NOT_LEARNING = "Tiered Memory, learning off"
 _WARM_UP = 15
 
 
@@ -62,14 +64,18 @@ def run(server: str, peers: Path, *, items: int, others: int, calls: int) -> Non
         field = {US: start(sys.executable, "Ours"), HISTORY: start(peers, "LangChainHistory")}
         for name in (*EXACT, *DEFAULT):
             field[name] = start(peers, "Mem0" if "mem0" in name else "LangGraph", exact=name in EXACT)
+        sizes = {"large": items, "small": 100} | {f"other{n}": 100 for n in range(others // 100)}
         for name, contender in field.items():
             print(f"Filling {name}…", flush=True)
-            _fill(contender, {"large": items, "small": 100} | {f"other{n}": 100 for n in range(others // 100)})
-        execute(server, "CHECKPOINT")
+            _fill(contender, sizes)
         field[BY_MEANING] = Remote(stack, sys.executable, "Ours", url=field[US].url, **MEANING_ALONE)
+        field[NOT_LEARNING] = start(sys.executable, "Ours", learn=False)
+        _fill(field[NOT_LEARNING], sizes)
+        execute(server, "CHECKPOINT")
         recall = _searches(field, items, calls)
         _histories(field, items, calls)
         _writes(field, recall, calls)
+        _bulk_loads(field, items // 5)
     _opening(peers)
 
 
@@ -98,8 +104,12 @@ def _interleaved(
     return results
 
 
+def _share(truth: list[set[str]], answers: list) -> float:
+    return sum(len(true & set(hits)) for true, (_, hits) in zip(truth, answers, strict=True)) / (10 * len(truth))
+
+
 def _searches(field: dict[str, Remote], items: int, calls: int) -> float:
-    queries, p50, shares = corpus.questions(calls + _WARM_UP), {}, {}
+    queries, p50 = corpus.questions(calls + _WARM_UP), {}
     for user, count in (("small", 100), ("large", items)):
         heading(f"Search, top 10 of a user's {count:,} items, warm")
         truth = corpus.true_top(corpus.sentences(user, count), queries[:calls])
@@ -107,14 +117,15 @@ def _searches(field: dict[str, Remote], items: int, calls: int) -> float:
             field, [US, BY_MEANING, *EXACT, *DEFAULT], calls, lambda n, user=user: ("search", user, queries[n])
         )
         for name, answers in found.items():
-            shares[name] = sum(len(true & set(hits)) for true, (_, hits) in zip(truth, answers, strict=True)) / (
-                10 * calls
-            )
-            p50[name] = row(name, [took for took, _ in answers], f"{shares[name]:.3f} of the true dense top 10")
+            share = f"{_share(truth, answers):.3f} of the true dense top 10"
+            p50[name] = row(name, [took for took, _ in answers], share)
     best_exact = min(p50[name] for name in EXACT)
     target("faster than the fastest exact peer", best_exact / p50[US], least=5)
     target("faster than the fastest default", min(p50[name] for name in DEFAULT) / p50[US], least=1)
-    target("share of the true dense top 10, by meaning alone", shares[BY_MEANING], least=0.99, unit="")
+    many = corpus.questions(10 * calls)  # fewer cannot tell 0.985 from 0.995
+    answers = [field[BY_MEANING]("search", "large", query) for query in many]
+    share = _share(corpus.true_top(corpus.sentences("large", items), many), answers)
+    target(f"share of the true dense top 10, by meaning alone, {len(many):,} queries", share, least=0.99, unit="")
     heading("The first search for that user in a process")
     cold = [field[US]("reopen", "small", query) and field[US]("search", "large", query)[0] for query in queries[:20]]
     target("faster than the fastest exact peer, warm", best_exact / row(US, cold), least=1)
@@ -148,23 +159,27 @@ def _writes(field: dict[str, Remote], recall: float, calls: int) -> None:
     heading("The context for a turn, just after an add")
     turns = [field[US]("add", "large", [query]) and field[US]("context", "large", query)[0] for query in queries]
     target("against a warm recall", row(US, turns[_WARM_UP:]) / recall, most=2.5)
-    heading("Bulk load until searchable")
-    rates = {}
-    for name in (US, *DEFAULT, *EXACT):
-        time.sleep(1)
-        rates[name] = 2000 * 1000 / field[name]("load", "bulk", corpus.sentences("bulk", 2000))[0]
-        print(f"  {name:<44} {rates[name]:8.0f} messages a second", flush=True)
-    target(
-        "faster than the faster of mem0 and LangGraph, as they come",
-        rates[US] / max(rates[name] for name in DEFAULT),
-        least=15,
-    )
+
+
+def _bulk_loads(field: dict[str, Remote], size: int) -> None:
+    heading("Bulk load until searchable, the median of 3")
+    times: dict[str, list[float]] = {name: [] for name in (US, NOT_LEARNING, *DEFAULT, *EXACT)}
+    for user in ("bulk0", "bulk1", "bulk2"):
+        for name, each in times.items():
+            time.sleep(1)
+            each.append(field[name]("load", user, corpus.sentences(user, size))[0])
+    rates = {name: 1000 * size / statistics.median(each) for name, each in times.items()}
+    for name, rate in rates.items():
+        print(f"  {name:<44} {rate:8.0f} messages a second", flush=True)
+    fastest = max(rates[name] for name in DEFAULT)
+    target("faster than the faster of mem0 and LangGraph, as they come", rates[US] / fastest, least=15)
 
 
 def _opening(peers: Path) -> None:
     heading("Start Python, import and open a new SQLite store (the peers only import)")
     programs = {
         US: (sys.executable, "import os, tiered_memory; tiered_memory.TieredMemory(f'{os.getpid()}.db').close()"),
+        f"{US}, existing store": (sys.executable, "import tiered_memory; tiered_memory.TieredMemory('a.db').close()"),
         "mem0": (peers, "from mem0 import Memory"),
         "LangGraph": (peers, "from langgraph.store.postgres import PostgresStore"),
         HISTORY: (peers, "from langchain_postgres import PostgresChatMessageHistory"),
@@ -178,4 +193,4 @@ def _opening(peers: Path) -> None:
                     timed(lambda c=command: subprocess.run(c, check=True, cwd=home, env=_environment(home)))
                 )
     p50 = {name: row(name, each[1:]) for name, each in times.items()}
-    target("faster than the fastest peer", min(each for name, each in p50.items() if name != US) / p50[US], least=1)
+    target("faster than the fastest peer", min(each for name, each in p50.items() if US not in name) / p50[US], least=1)
