@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import IntFlag
 from itertools import takewhile
 
+from tiered_memory.background.yielding import giving_way
 from tiered_memory.long_term import changes, corrections, removal
 from tiered_memory.long_term.corrections import Amendment
 from tiered_memory.long_term.rules import dialogue, extract
@@ -88,7 +89,7 @@ def unread(read: Iterable[StoredMessage], learner: Learner) -> list[StoredMessag
 
 def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Lesson]:
     reader, found = Reader(scope, read), []
-    for stored in unread(read, Learner.RULES):
+    for stored in giving_way(unread(read, Learner.RULES)):
         text = reader.text(stored)
         findings, correction = extract(text, at=reader.time(stored)), dialogue.correction(text)
         if not (findings or correction) or reader.in_role_play(stored):
