@@ -1,11 +1,8 @@
 """Us beside the peers: one PostgreSQL, one embedder, calls interleaved."""
 
-import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tests.support.databases import execute, fresh_database
-from timing import corpus
-from timing.report import heading, row, target, timed
+from timing import corpus, opening
+from timing.remote import Remote
+from timing.report import heading, row, target
 
 PEERS = ["mem0ai", "langgraph", "langgraph-checkpoint-postgres", "langchain-postgres", "psycopg[binary,pool]"]
 US, BY_MEANING, HISTORY = "Tiered Memory", "Tiered Memory, by meaning alone", "langchain-postgres"
@@ -31,28 +29,6 @@ def peers_python(folder: Path) -> Path:
     if subprocess.run([python, "-c", "import langchain_postgres"], capture_output=True).returncode:
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
     return python
-
-
-def _environment(home: str) -> dict[str, str]:
-    quiet = {"MEM0_TELEMETRY": "False", "MEM0_DIR": home, "LANGSMITH_TRACING": "false"}
-    compiled = {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package is
-    return os.environ | quiet | compiled | {"PYTHONPATH": str(Path(__file__).parents[1])}
-
-
-class Remote:
-    def __init__(self, stack: ExitStack, python: Path | str, kind: str, **options: Any) -> None:
-        self.url = options["url"]
-        command = [python, "-m", "timing.contenders", kind, json.dumps(options)]
-        environment = _environment(stack.enter_context(tempfile.TemporaryDirectory()))
-        pipe = subprocess.PIPE
-        self._process = stack.enter_context(
-            subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment)
-        )
-        self._process.stdout.readline()
-
-    def __call__(self, *call: Any) -> tuple[float, Any]:
-        print(json.dumps(call), file=self._process.stdin, flush=True)
-        return json.loads(self._process.stdout.readline())
 
 
 def run(server: str, peers: Path, *, items: int, others: int, calls: int) -> None:
@@ -76,7 +52,7 @@ def run(server: str, peers: Path, *, items: int, others: int, calls: int) -> Non
         _histories(field, items, calls)
         _writes(field, recall, calls)
         _bulk_loads(field, items // 5)
-    _opening(peers)
+    opening.run(server, peers)
 
 
 def _fill(contender: Remote, sizes: dict[str, int]) -> None:
@@ -173,24 +149,3 @@ def _bulk_loads(field: dict[str, Remote], size: int) -> None:
         print(f"  {name:<44} {rate:8.0f} messages a second", flush=True)
     fastest = max(rates[name] for name in DEFAULT)
     target("faster than the faster of mem0 and LangGraph, as they come", rates[US] / fastest, least=15)
-
-
-def _opening(peers: Path) -> None:
-    heading("Start Python, import and open a new SQLite store (the peers only import)")
-    programs = {
-        US: (sys.executable, "import os, tiered_memory; tiered_memory.TieredMemory(f'{os.getpid()}.db').close()"),
-        f"{US}, existing store": (sys.executable, "import tiered_memory; tiered_memory.TieredMemory('a.db').close()"),
-        "mem0": (peers, "from mem0 import Memory"),
-        "LangGraph": (peers, "from langgraph.store.postgres import PostgresStore"),
-        HISTORY: (peers, "from langchain_postgres import PostgresChatMessageHistory"),
-    }
-    times: dict[str, list[float]] = {name: [] for name in programs}
-    with tempfile.TemporaryDirectory() as home:
-        for _ in range(6):
-            for name, (python, code) in programs.items():
-                command = [python, "-c", code]
-                times[name].append(
-                    timed(lambda c=command: subprocess.run(c, check=True, cwd=home, env=_environment(home)))
-                )
-    p50 = {name: row(name, each[1:]) for name, each in times.items()}
-    target("faster than the fastest peer", min(each for name, each in p50.items() if US not in name) / p50[US], least=1)

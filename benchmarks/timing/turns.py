@@ -54,4 +54,4 @@ def run(name: str, url: str, redis_url: str | None, *, calls: int) -> None:
         memory.flush()
         _load(memory, "importer", 10_000)
         times = talk("alone", calls // 2, 0.01)
-        row("one user while 10,000 messages are embedded", times, "" if memory.health().backlog else "(it ended early)")
+        row("one user just after an import of 10,000", times, "" if memory.health().backlog else "(it ended early)")
