@@ -53,7 +53,7 @@ def state(store: Store, write: Write, draft: StoredMemory, chain: Sequence[Store
     if not values:
         return create(store, write, draft)
     if before and (later := [each for each in before.statements if each[:2] > when[:2]]):
-        values.append(_split(store, write, before, later))
+        values.append(split(store, write, before, later))
         stored = create(store, write, replace(draft, status="superseded"))
     elif after and says_the_same(after, draft):
         stored = merge(store, write, after, draft)
@@ -141,7 +141,7 @@ def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) 
     return save(store, write, merged)
 
 
-def _split(store: Store, write: Write, value: StoredMemory, later: list[Statement]) -> StoredMemory:
+def split(store: Store, write: Write, value: StoredMemory, later: list[Statement]) -> StoredMemory:
     """Another value turns out to have held between two statements of this one."""
     save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
     return create(store, write, replace(value, statements=later, status="superseded", valid_to=None))

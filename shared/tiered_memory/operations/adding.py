@@ -9,6 +9,7 @@ from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.operations import forgetting, working_memory
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.store import Store
 from tiered_memory.short_term import transcript
 from tiered_memory.short_term.alignment import Line, align
 from tiered_memory.storage import messages, sessions, tombstones
@@ -58,6 +59,16 @@ def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[
     return [stored.message for stored in written]
 
 
+def insert(store: Store, write: Write, new: Sequence[StoredMessage]) -> None:
+    """Into the transcript and the archive, and queued for learning. The session's row is the caller's to keep."""
+    messages.insert(write, new)
+    writing.add_messages(store, write, new)
+    teaching = [stored.item for stored in new if stored.recallable and stored.message.role == "user"]
+    if teaching and store.policy.learn:
+        for queue in queues.learning(store):
+            write.enqueue(queue, min(teaching))
+
+
 def _store(
     scope: Scope, write: Write, session_id: str, written: Sequence[StoredMessage], appended: Sequence[StoredMessage]
 ) -> None:
@@ -65,12 +76,7 @@ def _store(
     turns = sum(stored.message.role == "user" for stored in appended)
     tokens = sum(estimate_tokens(stored.message.text) for stored in appended if stored.message.role != "tool")
     row = sessions.touch(write, session_id, turns=turns, tokens=tokens)
-    messages.insert(write, written)
-    writing.add_messages(store, write, written)
-    teaching = [stored.item for stored in written if stored.recallable and stored.message.role == "user"]
-    if teaching and store.policy.learn:
-        for queue in queues.learning(store):
-            write.enqueue(queue, min(teaching))
+    insert(store, write, written)
     working_memory.queue_if_due(store, write, session, row)
     if len(appended) == len(written):
         transcript.extend_cached(scope, session, previous_stamp=row.previous_stamp, stamp=row.stamp, added=appended)

@@ -12,7 +12,6 @@ from tiered_memory.storage import memories, messages, sessions, tombstones
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sql import Row
-from tiered_memory.storage.tombstones import Tombstone
 from tiered_memory.storage.write import Write
 
 _EXPIRED_AT_ONCE = 5000
@@ -71,9 +70,9 @@ def destroy_messages(store: Store, write: Write, rows: Sequence[Row], *, keep_me
     tombstones.add(
         write,
         (
-            Tombstone(row.key)
-            if row.cleared
-            else Tombstone(row.key, row.session, row.item, tombstones.mark_of(row.fingerprint))
+            tombstones.of_message(
+                row.key, session=row.session, item=row.item, fingerprint=row.fingerprint, cleared=row.cleared
+            )
             for row in rows
         ),
     )

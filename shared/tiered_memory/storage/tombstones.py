@@ -21,6 +21,11 @@ def mark_of(fingerprint: int) -> int:
     return fingerprint & 0xFFFF
 
 
+def of_message(key: str, *, session: str, item: int, fingerprint: int, cleared: bool) -> Tombstone:
+    """A cleared message has no place in the transcript to keep."""
+    return Tombstone(key) if cleared else Tombstone(key, session, item, mark_of(fingerprint))
+
+
 _ALL = select(*(tombstones.c[name] for name in Tombstone._fields)).where(mine(tombstones))
 _AMONG = select(tombstones.c.key).where(mine(tombstones), among(tombstones.c.key))
 _OF_SESSION = _ALL.where(tombstones.c.session == bindparam("session"))

@@ -12,7 +12,6 @@ from tiered_memory.storage import memories, messages, sessions, tombstones, user
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sql import Sql
-from tiered_memory.storage.tombstones import Tombstone
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.transfer.snapshot import envelope, records
 from tiered_memory.transfer.snapshot.records import Record, SavedSession
@@ -80,8 +79,12 @@ def _message(stored: StoredMessage, now: int) -> Record:
     """One that has expired, but is not swept away yet, leaves only what the sweep would leave."""
     if not _has_expired(stored.expires_at, now):
         return records.of_message(stored)
-    place = sessions.key_of(stored.session_id), stored.item, tombstones.mark_of(messages.fingerprint(stored.message))
-    return records.of_forgotten(Tombstone(stored.key) if stored.cleared else Tombstone(stored.key, *place))
+    session, fingerprint = sessions.key_of(stored.session_id), messages.fingerprint(stored.message)
+    return records.of_forgotten(
+        tombstones.of_message(
+            stored.key, session=session, item=stored.item, fingerprint=fingerprint, cleared=stored.cleared
+        )
+    )
 
 
 def _has_expired(expires_at: int | None, now: int) -> bool:

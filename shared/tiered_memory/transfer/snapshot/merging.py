@@ -10,7 +10,7 @@ import numpy as np
 
 from tiered_memory.archive import writing
 from tiered_memory.long_term import ledger, removal
-from tiered_memory.operations import working_memory
+from tiered_memory.operations import adding, working_memory
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories, messages, sessions, tombstones
@@ -83,13 +83,8 @@ class Merge:
             taken.add(key)
             new.append(replace(stored, item=self._item(stored.item)))
             self._count_if_open(stored)
-        messages.insert(write, new)
-        writing.add_messages(self._store, write, new)
+        adding.insert(self._store, write, new)
         self._written["messages"] += len(new)
-        teaching = [stored.item for stored in new if stored.recallable and stored.message.role == "user"]
-        if teaching and self._store.policy.learn:
-            for queue in queues.learning(self._store):
-                write.enqueue(queue, teaching[0])
 
     def _count_if_open(self, stored: StoredMessage) -> None:
         role, session = stored.message.role, stored.session_id
@@ -201,8 +196,7 @@ class Merge:
         while True:
             for value, following in pairwise(ledger.timeline(memories.of_chains(write, [chain]))):
                 if later := [each for each in value.statements if each[:2] > following.statements[0][:2]]:
-                    ledger.save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
-                    ledger.create(store, write, replace(value, statements=later, status="superseded", valid_to=None))
+                    ledger.split(store, write, value, later)
                     break
             else:
                 ledger.rechain(store, write, chain)
