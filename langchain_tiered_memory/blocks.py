@@ -6,6 +6,8 @@ path where they belong. A mould is filled from the part as the window gives it, 
 
 from typing import Any
 
+from tiered_memory.types import REASONING_PARTS
+
 Part = dict[str, Any]
 Mould = dict[str, Any]
 Path = list[str]
@@ -13,7 +15,6 @@ Path = list[str]
 CALL_ARGUMENTS = {"tool_use": "input", "tool_call": "args", "invalid_tool_call": "args", "function_call": "arguments"}
 """Blocks that repeat a message's tool calls, and where each holds the arguments."""
 
-_REASONING = {"reasoning", "thinking", "redacted_thinking", "reasoning_content"}
 _REASONING_PATHS: list[Path] = [["reasoning"], ["thinking"], ["reasoning_content", "text"], ["text"]]
 _BYTES_PATHS: list[Path] = [["base64"], ["data"], ["source", "data"]]
 _URL_PATHS: list[Path] = [["url"], ["source", "url"], ["image_url"]]
@@ -54,7 +55,7 @@ def _translated(block: dict[str, Any]) -> tuple[Part, Path | None]:
         return {"type": "non_standard", "value": block}, []
     if kind in ("text", "text-plain", "input_text", "output_text") and isinstance(block.get("text"), str):
         return {"type": "text", "text": block["text"]}, ["text"]
-    if kind in _REASONING:
+    if kind in REASONING_PARTS:
         return _reasoning(block)
     if kind in ("image", "image_url", "input_image") and (path := _first(block, _URL_PATHS)):
         return {"type": "image_url", "image_url": {"url": _at(block, path)}}, path

@@ -1,5 +1,7 @@
 """Errors. Each names its cause and its cure, and none quotes a secret or a user's words."""
 
+from importlib.util import find_spec
+
 __all__ = ["InvalidInput", "NotFound", "StorageUnavailable", "TieredMemoryError"]
 
 
@@ -28,3 +30,9 @@ def missing_extra(feature: str, extra: str) -> InvalidInput:
         f"{feature} needs the '{extra}' extra, which is not installed. "
         f"In a checkout of Tiered Memory, run: pip install '.[{extra}]'"
     )
+
+
+def require(*modules: str, feature: str, extra: str) -> None:
+    """Fail now if an extra is missing, without importing it."""
+    if not all(map(find_spec, modules)):
+        raise missing_extra(feature, extra)

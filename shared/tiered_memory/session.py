@@ -87,8 +87,7 @@ class Session:
 
     def set_goal(self, text: str | None) -> None:
         """Keep this task in view at every turn. None removes it."""
-        store = self._scope.store
-        goal = None if text is None else store.mask(store.redact(checks.text(text, "The goal", may_be_blank=True)))
+        goal = None if text is None else self._scope.store.clean(checks.text(text, "The goal", may_be_blank=True))
         self._scope.write(
             lambda write: working_memory.set_goal(write, self._id, goal if goal and goal.strip() else None)
         )

@@ -10,7 +10,7 @@ from tiered_memory.runtime import checks
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.runtime.twins import twin
 from tiered_memory.storage import users
-from tiered_memory.text.block import CLOSING, OPENING, escaped
+from tiered_memory.text.block import block_of
 from tiered_memory.user import UserMemory
 
 SEARCH_MEMORY = (
@@ -44,7 +44,7 @@ def search_memory(user: UserMemory, query: str) -> str:
             cards = pipeline.recall(scope, found, query, k=_RESULTS, filters=filters, with_lines=True).cards
     if not cards:
         return "Nothing relevant was found."
-    return "\n".join([OPENING, *(f"- (id {escaped(card.hit.id)}) {escaped(card.line)}" for card in cards), CLOSING])
+    return block_of(f"(id {card.hit.id}) {card.line}" for card in cards)
 
 
 def remember(user: UserMemory, text: str, key: str | None = None) -> str:

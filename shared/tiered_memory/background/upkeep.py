@@ -6,6 +6,7 @@ from tiered_memory.long_term import contradictions, fading
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.sql import batches
 
 _AT_ONCE = 200
 
@@ -18,8 +19,8 @@ def tend_memories(scope: Scope) -> None:
     for group in contradictions.rivals(known):
         _settle(scope, group)
     moving = fading.to_move(known, now=store.now(), decay=store.policy.decay)
-    for start in range(0, len(moving), _AT_ONCE):
-        scope.write_if_known(partial(fading.move, store, seen=moving[start : start + _AT_ONCE]))
+    for batch in batches(moving, _AT_ONCE):
+        scope.write_if_known(partial(fading.move, store, seen=batch))
     for group in fading.groups(memories.page(scope.sql, status="archived")):
         scope.write_if_known(partial(fading.consolidate, store, seen=group))
 

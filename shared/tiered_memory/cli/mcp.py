@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,8 +11,8 @@ from pydantic import Field
 from tiered_memory import tools
 from tiered_memory.cli.finishing import finish_work
 from tiered_memory.cli.store import TimezoneOption, UserOption, open_memory
-from tiered_memory.errors import TieredMemoryError, missing_extra
-from tiered_memory.text.block import CLOSING, OPENING, escaped
+from tiered_memory.errors import TieredMemoryError, require
+from tiered_memory.text.block import block_of
 from tiered_memory.text.tokens import cut_end, estimate_tokens
 from tiered_memory.user import UserMemory
 
@@ -34,8 +33,7 @@ def mcp(context: typer.Context, user: UserOption, timezone: TimezoneOption = Non
 
     The tools are remember, recall, facts and forget. None of them can reach another user.
     """
-    if find_spec("mcp") is None:
-        raise missing_extra("The MCP server", "mcp")
+    require("mcp", feature="The MCP server", extra="mcp")
     with open_memory(context, create=True, worker=True) as memory:
         person = memory.user(user, timezone=timezone, via="mcp")
         _server(person).run("stdio")
@@ -106,4 +104,4 @@ def _profile(user: UserMemory) -> str:
     ]
     if len(known) > _MOST_FACTS:
         lines.append(f"{len(known) - _MOST_FACTS} older facts are left out; recall finds them.")
-    return "\n".join([OPENING, *(f"- {escaped(line)}" for line in lines), CLOSING]) if lines else "No facts are known."
+    return block_of(lines) if lines else "No facts are known."

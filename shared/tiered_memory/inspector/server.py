@@ -5,9 +5,8 @@ import socket
 import threading
 import webbrowser
 from contextlib import suppress
-from importlib.util import find_spec
 
-from tiered_memory.errors import InvalidInput, missing_extra
+from tiered_memory.errors import InvalidInput, require
 from tiered_memory.memory import TieredMemory
 
 _LOOPBACK = "127.0.0.1"
@@ -15,8 +14,7 @@ _LOOPBACK = "127.0.0.1"
 
 def serve(memory: TieredMemory, *, port: int = 0, open_browser: bool = True) -> None:
     """Print the inspector's address, and serve it until interrupted. Port 0 takes any free one."""
-    if not all(map(find_spec, ("starlette", "jinja2", "uvicorn"))):
-        raise missing_extra("The inspector", "inspector")
+    require("starlette", "jinja2", "uvicorn", feature="The inspector", extra="inspector")
     import uvicorn
 
     from tiered_memory.inspector.app import create_app

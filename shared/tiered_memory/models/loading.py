@@ -6,11 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import Generic, TypeVar
 
 from tiered_memory.breaker import Breaker
-from tiered_memory.errors import missing_extra
 from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure
 
@@ -23,12 +21,6 @@ _POLL = 0.05
 
 Announce = Callable[[str], None]
 """A loading function calls it, with a notice for the user, before it starts a download."""
-
-
-def require(module: str, *, feature: str, extra: str) -> None:
-    """Fail now if an extra is missing, without importing it."""
-    if find_spec(module) is None:
-        raise missing_extra(feature, extra)
 
 
 def exiting() -> bool:

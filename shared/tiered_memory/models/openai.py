@@ -7,11 +7,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tiered_memory.errors import InvalidInput
+from tiered_memory.errors import InvalidInput, require
 from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import REQUEST_TIMEOUT
-from tiered_memory.models.loading import Announce, Loader, require
+from tiered_memory.models.loading import Announce, Loader
 from tiered_memory.models.pacing import Pace
 
 __all__ = ["OpenAIEmbedder", "OpenAILLM"]

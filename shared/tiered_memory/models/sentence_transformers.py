@@ -4,8 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from tiered_memory.errors import require
 from tiered_memory.models.backend import Backend
-from tiered_memory.models.loading import Announce, Loader, require
+from tiered_memory.models.loading import Announce, Loader
 from tiered_memory.models.native import install_hooks, native_code
 
 _FIX = "Check the model's name, and allow access to Hugging Face once or name a folder that holds the model."

@@ -36,10 +36,10 @@ def remember(
     if isinstance(derived_from, str) or not isinstance(derived_from, Iterable):
         raise InvalidInput("derived_from must be a list of memory ids.")
     draft = StoredMemory(
-        text=_clean(scope, checks.text(text, "text")),
+        text=store.clean(checks.text(text, "text")),
         key=checks.optional_identifier(key, "key"),
         kind=checks.identifier(kind, "kind"),
-        value=map_strings(checks.json_value(value, "value"), lambda each: _clean(scope, each)),
+        value=map_strings(checks.json_value(value, "value"), store.clean),
         pinned=checks.flag(pinned, "pinned"),
         derived_from=list(dict.fromkeys(checks.identifier(each, "An id in derived_from") for each in derived_from)),
         metadata=checks.metadata(metadata, "metadata"),
@@ -65,7 +65,7 @@ def remember(
 
 
 def correct(scope: Scope, id: str, text: str) -> Memory:
-    text = _clean(scope, checks.text(text, "text"))
+    text = scope.store.clean(checks.text(text, "text"))
 
     def work(write: Write) -> Memory:
         removal.expire(scope.store, write)
@@ -163,7 +163,3 @@ def _existing(sql: Sql, id: str) -> StoredMemory:
     if not id.isprintable() or not (found := memories.by_ids(sql, [id])):
         raise NotFound("This user has no memory with that id. It may have expired or been forgotten.")
     return found[0]
-
-
-def _clean(scope: Scope, text: str) -> str:
-    return scope.store.mask(scope.store.redact(text))

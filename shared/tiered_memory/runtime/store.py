@@ -46,6 +46,10 @@ class Store:
     def mask(self, text: str) -> str:
         return mask_secrets(text) if self.policy.mask_secrets else text
 
+    def clean(self, text: str) -> str:
+        """Redacted, then masked: for text that is stored outside the transcript."""
+        return self.mask(self.redact(text))
+
     def close(self) -> None:
         for part in (self.embedder, self.llm, self.reranker, self.redis, self.database):
             if part is not None:

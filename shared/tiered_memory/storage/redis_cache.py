@@ -7,13 +7,12 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from importlib.util import find_spec
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 from tiered_memory.breaker import Breaker
 from tiered_memory.deadline import Overdue, Runner
-from tiered_memory.errors import InvalidInput, missing_extra
+from tiered_memory.errors import InvalidInput, require
 from tiered_memory.forks import PerProcess
 from tiered_memory.types import Check
 
@@ -206,8 +205,7 @@ def check_url(url: str) -> None:
             "redis_url is not a Redis address. Write it like redis://localhost:6379/0, rediss://HOST:PORT "
             "or unix:///PATH. For a cluster, name any one node."
         )
-    if find_spec("redis") is None:
-        raise missing_extra("redis_url", "redis")
+    require("redis", feature="redis_url", extra="redis")
 
 
 def _connect(url: str) -> Any:

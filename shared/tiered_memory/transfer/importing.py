@@ -85,7 +85,7 @@ def _reading(scope: Scope, date_order: object, timezone: object, roles: object) 
         times=Times(None if date_order is None else str(date_order), zone),
         roles={names.label(str(speaker)): role for speaker, role in roles.items()},
         redact=store.redact if store.policy.redact else None,
-        clean=lambda text: store.mask(store.redact(well_formed(text))),
+        clean=lambda text: store.clean(well_formed(text)),
     )
 
 

@@ -112,4 +112,4 @@ class _Reader:
 
     def _clean(self, value: Any) -> Any:
         """This store's policy may be stricter than that of the one which wrote the file."""
-        return map_strings(value, lambda text: self._store.mask(self._store.redact(text)))
+        return map_strings(value, self._store.clean)
