@@ -39,8 +39,9 @@ def shortlist(
     if by_meaning is not None and not scope.store.database.is_sqlite:
         nearest = chunks.nearest(scope.sql, space, quantised(by_meaning).tobytes(), limit=2 * best)
         found = _index_among(scope, space, nearest)
-        if len(nearest) < 2 * best or allowed(found).sum() >= best:
-            chosen, by_meaning = set(found.heads["number"][allowed(found)].tolist()), None
+        passing = found.heads["number"][allowed(found)]
+        if len(nearest) < 2 * best or len(passing) >= best:
+            chosen, by_meaning = set(passing.tolist()), None
     leaders: list[list[tuple[float, int]]] = [[], []]
     for part in _strides(scope, user, space, with_vectors=by_meaning is not None):
         mask = allowed(part)

@@ -118,6 +118,8 @@ _NEWEST = (
 _OLDEST = _STORED.where(_c.item >= bindparam("start"), _UNEXPIRED).order_by(_c.item).limit(bindparam("most"))
 _OLDEST_VISIBLE = _OLDEST.where(_IN_SESSION, _c.cleared == False)  # noqa: E712
 _BY_KEY = _STORED.where(among(_c.key))
+_OUTLINE_OF_SESSION = _OUTLINE.where(_IN_SESSION).order_by(_c.item)
+_OUTLINE_BY_KEY = _OUTLINE.where(among(_c.key))
 _CHANGE = update(messages).where(mine(messages), among(_c.item))
 _DELETE = delete(messages).where(mine(messages), among(_c.item))
 
@@ -168,11 +170,11 @@ def of_session(sql: Sql, session: str, *, start: int, now: int, limit: int, clea
 
 def outline(sql: Sql, session: str) -> list[Row]:
     """Every message of a session in order, cleared ones too, without its content."""
-    return list(sql.rows(_OUTLINE.where(_IN_SESSION).order_by(_c.item), of_session=session))
+    return list(sql.rows(_OUTLINE_OF_SESSION, of_session=session))
 
 
 def outline_of(sql: Sql, keys: Iterable[str]) -> list[Row]:
-    return sql.rows_among(_OUTLINE.where(among(_c.key)), keys)
+    return sql.rows_among(_OUTLINE_BY_KEY, keys)
 
 
 def expired(sql: Sql, *, now: int, limit: int) -> list[Row]:

@@ -31,6 +31,7 @@ _TOUCH = text("""
     RETURNING stamp, previous_stamp, digested_to, open_turns, open_tokens, digest_due
 """).bindparams(bindparam("session_id", type_=AnyText))
 _CHANGE = update(sessions).where(_THIS)
+_DIGEST_DUE = select(sessions).where(mine(sessions), sessions.c.digest_due).limit(1)
 _AMONG = select(sessions).where(mine(sessions), among(sessions.c.session))
 
 
@@ -81,7 +82,7 @@ def page(sql: Sql, *, limit: int | None, after: str | None) -> list[Row]:
 
 
 def next_to_digest(sql: Sql) -> Row | None:
-    return sql.row(select(sessions).where(mine(sessions), sessions.c.digest_due).limit(1))
+    return sql.row(_DIGEST_DUE)
 
 
 def ended(sql: Sql, *, silent_since: int, limit: int) -> list[Row]:
