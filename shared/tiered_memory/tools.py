@@ -8,7 +8,6 @@ from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.recall import pipeline
 from tiered_memory.runtime import checks
 from tiered_memory.runtime.telemetry import span
-from tiered_memory.runtime.twins import twin
 from tiered_memory.storage import users
 from tiered_memory.text.block import block_of
 from tiered_memory.user import UserMemory
@@ -62,8 +61,3 @@ def forget(user: UserMemory, id: str) -> str:
     except (InvalidInput, NotFound) as error:
         return f"Nothing was forgotten. {error} Find the id with search_memory."
     return "Forgotten."
-
-
-asearch_memory = twin(search_memory)
-aremember = twin(remember)
-aforget = twin(forget)

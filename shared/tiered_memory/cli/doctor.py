@@ -16,7 +16,7 @@ from tiered_memory.models.llm import LLM, load_llm
 from tiered_memory.models.reranking import Reranker, load_reranker
 from tiered_memory.policy import Policy
 from tiered_memory.runtime import settings
-from tiered_memory.storage.redis_cache import RedisCache, check_url
+from tiered_memory.storage.redis_cache import RedisCache
 from tiered_memory.types import Check, Health
 
 _MODELS: dict[str, Callable[[object], Embedder | LLM | Reranker | None]] = {
@@ -74,7 +74,6 @@ def _is_usable(name: str, spec: object) -> bool:
 def _cache_check(url: str | None) -> Iterator[Check]:
     if url is not None:
         try:
-            check_url(url)
             with closing(RedisCache(url, "doctor")) as cache:
                 yield cache.check()
         except InvalidInput as error:

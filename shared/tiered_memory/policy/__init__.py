@@ -50,8 +50,8 @@ class Policy(RecallOptions, LearningOptions):
     """How long a worker may hold a job before another takes it over."""
 
     def __post_init__(self) -> None:
-        for options in (RecallOptions, LearningOptions):
-            getattr(options, "__post_init__", lambda _: None)(self)
+        RecallOptions.__post_init__(self)
+        LearningOptions.__post_init__(self)
         for name, least in _LEAST.items():
             value = getattr(self, name)
             if type(value) not in ((int, float) if name == "cache_mb" else (int,)) or not value >= least:

@@ -14,7 +14,6 @@ from tiered_memory.errors import InvalidInput
 from tiered_memory.transfer import encodings
 
 _log = logging.getLogger(__name__)
-FilePath = str | os.PathLike[str]
 _CHUNK = 2**16
 _NOT_TEXT = {
     b"PK\x03\x04": "a ZIP archive or an Office document. Unpack it, or save it as CSV or text",
