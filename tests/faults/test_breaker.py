@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from tiered_memory.breaker import Breaker
+from tiered_memory.concurrency.breaker import Breaker
 
 
 class Time:

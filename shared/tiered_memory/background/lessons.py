@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import IntFlag
 from itertools import takewhile
 
-from tiered_memory.background.yielding import giving_way
+from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.long_term import changes, corrections, removal
 from tiered_memory.long_term.corrections import Amendment
 from tiered_memory.long_term.rules import dialogue, extract

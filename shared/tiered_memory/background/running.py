@@ -14,7 +14,7 @@ from tiered_memory.background.digesting import digest_session, keep_episodes
 from tiered_memory.background.indexing import index
 from tiered_memory.background.learning import learn
 from tiered_memory.background.step import Step
-from tiered_memory.deadline import Overdue, Runner
+from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError, StorageUnavailable
 from tiered_memory.models.failures import Failure
 from tiered_memory.runtime import queues

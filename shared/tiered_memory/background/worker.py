@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 from tiered_memory.background import maintenance, running
+from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.errors import StorageUnavailable
-from tiered_memory.forks import ForkAware
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import jobs, users

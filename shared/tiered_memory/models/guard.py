@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from tiered_memory.breaker import Breaker
-from tiered_memory.deadline import Overdue, Runner
-from tiered_memory.forks import PerProcess
+from tiered_memory.concurrency.breaker import Breaker
+from tiered_memory.concurrency.deadline import Overdue, Runner
+from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.models.failures import Failure, as_failure
 from tiered_memory.models.loading import Loader, exiting
 from tiered_memory.types import Check

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from tiered_memory.breaker import Breaker
-from tiered_memory.forks import PerProcess
+from tiered_memory.concurrency.breaker import Breaker
+from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.models.failures import Failure
 
 T = TypeVar("T")

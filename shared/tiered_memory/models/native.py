@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from tiered_memory.forks import PerProcess
+from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.models.failures import Failure
 
 _LONGEST_WAIT = 5.0

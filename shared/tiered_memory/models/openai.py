@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.errors import InvalidInput, require
-from tiered_memory.forks import PerProcess
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import REQUEST_TIMEOUT
 from tiered_memory.models.loading import Announce, Loader

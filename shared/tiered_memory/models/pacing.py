@@ -3,7 +3,7 @@
 import threading
 import time
 
-from tiered_memory.forks import PerProcess
+from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.models.failures import Failure
 
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tiered_memory.deadline import Overdue, Runner
+from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError
 from tiered_memory.models.embedding import Embedder, Vectors
 from tiered_memory.models.guard import REQUEST_TIMEOUT

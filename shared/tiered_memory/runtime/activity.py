@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
-from tiered_memory.forks import ForkAware
+from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.storage.users import Identity
 
 _MOST_USERS = 10_000

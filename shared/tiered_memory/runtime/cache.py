@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-from tiered_memory.forks import ForkAware
+from tiered_memory.concurrency.forks import ForkAware
 
 
 class SizedCache(ForkAware):

@@ -9,8 +9,8 @@ from typing import TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.errors import StorageUnavailable, TieredMemoryError
-from tiered_memory.forks import ForkAware
 from tiered_memory.storage import driver
 from tiered_memory.storage.connect import POOL_SIZE, WAIT_SECONDS, describe, open_engine, parse_url, unavailable
 

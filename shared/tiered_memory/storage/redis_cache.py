@@ -10,10 +10,10 @@ from datetime import timedelta
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
-from tiered_memory.breaker import Breaker
-from tiered_memory.deadline import Overdue, Runner
+from tiered_memory.concurrency.breaker import Breaker
+from tiered_memory.concurrency.deadline import Overdue, Runner
+from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.errors import InvalidInput, require
-from tiered_memory.forks import PerProcess
 from tiered_memory.types import Check
 
 T = TypeVar("T")

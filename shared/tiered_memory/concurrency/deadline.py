@@ -11,7 +11,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from tiered_memory.forks import PerProcess
+from tiered_memory.concurrency.forks import PerProcess
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from tiered_memory.forks import PerProcess
+from tiered_memory.concurrency.forks import PerProcess
 
 
 class Breaker:
