@@ -16,10 +16,11 @@ from tiered_memory.background import health, maintenance, running
 from tiered_memory.background.worker import Worker
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput, StorageUnavailable
+from tiered_memory.inputs import checks
 from tiered_memory.policy import Policy
-from tiered_memory.runtime import checks, settings
-from tiered_memory.runtime.opening import open_store
+from tiered_memory.runtime import settings
 from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.startup import open_store
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.storage import users
 from tiered_memory.storage.users import Identity

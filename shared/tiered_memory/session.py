@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
+from tiered_memory.inputs import checks
+from tiered_memory.inputs.messages import MessageLike, checked_messages
 from tiered_memory.operations import adding, context, forgetting, working_memory
-from tiered_memory.runtime import checks
-from tiered_memory.runtime.intake import MessageLike, checked_messages
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.storage import messages as stored_messages

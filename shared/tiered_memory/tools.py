@@ -5,8 +5,8 @@ A mistake in the arguments comes back as text that the model can act on. A faili
 
 from tiered_memory.archive.reading import Filters
 from tiered_memory.errors import InvalidInput, NotFound
+from tiered_memory.inputs import checks
 from tiered_memory.recall import pipeline
-from tiered_memory.runtime import checks
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.storage import users
 from tiered_memory.text.block import block_of

@@ -8,8 +8,8 @@ from datetime import timedelta, tzinfo
 from typing import Any
 
 from tiered_memory.concurrency.twins import twin
+from tiered_memory.inputs import checks
 from tiered_memory.operations import forgetting, recalling, remembering
-from tiered_memory.runtime import checks
 from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span

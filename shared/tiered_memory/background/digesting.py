@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from tiered_memory.background.step import Step
 from tiered_memory.errors import ModelError
 from tiered_memory.long_term import ledger, removal
 from tiered_memory.runtime.scope import Scope, in_micros
+from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store
 from tiered_memory.short_term import digest
 from tiered_memory.short_term.digest import Digest

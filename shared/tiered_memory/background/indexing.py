@@ -7,10 +7,10 @@ import numpy as np
 from tiered_memory.archive import writing
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries
-from tiered_memory.background.step import Step
 from tiered_memory.errors import ModelError
 from tiered_memory.models.embedding import Embedder
 from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks, users
 from tiered_memory.storage.chunks import BLOCK_SIZE, Space

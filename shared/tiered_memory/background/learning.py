@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from tiered_memory.background import lessons, llm_learning
 from tiered_memory.background.lessons import Learner, Lesson
-from tiered_memory.background.step import Step
 from tiered_memory.errors import InvalidInput
 from tiered_memory.long_term import teaching
 from tiered_memory.runtime.scope import Scope
+from tiered_memory.runtime.step import Step
 from tiered_memory.storage import messages
 from tiered_memory.storage.jobs import Job
 from tiered_memory.storage.messages import StoredMessage

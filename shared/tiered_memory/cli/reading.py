@@ -8,7 +8,7 @@ from rich.table import Table
 
 from tiered_memory.cli import terminal, views
 from tiered_memory.cli.store import MODELS, JsonOption, UserOption, is_known, open_user
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.user import UserMemory
 
 Found = TypeVar("Found")

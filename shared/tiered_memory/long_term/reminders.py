@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.runtime.scope import in_micros
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import micros

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput
+from tiered_memory.inputs import checks
 from tiered_memory.long_term import changes, ledger
 from tiered_memory.long_term.rules.findings import key_part
-from tiered_memory.runtime import checks
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import digest, micros, moment

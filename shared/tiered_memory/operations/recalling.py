@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from tiered_memory.archive.reading import Filters
 from tiered_memory.errors import InvalidInput
+from tiered_memory.inputs import checks
 from tiered_memory.recall import pipeline
-from tiered_memory.runtime import checks
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import users
 from tiered_memory.storage.columns import micros

@@ -1,1 +1,1 @@
-"""What every operation runs on: the open store, a user's scope, input checks. Private."""
+"""What every call runs on: the open store and a user's scope. Private."""

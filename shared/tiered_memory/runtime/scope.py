@@ -6,7 +6,7 @@ from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import TypeVar
 
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage.columns import digest
 from tiered_memory.storage.sql import Sql

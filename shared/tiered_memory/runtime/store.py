@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from tiered_memory.inputs import checks
 from tiered_memory.models.embedding import Embedder
 from tiered_memory.models.llm import LLM
 from tiered_memory.models.reranking import Reranker
 from tiered_memory.policy import Policy
-from tiered_memory.runtime import checks
 from tiered_memory.runtime.activity import Activity
 from tiered_memory.runtime.cache import SizedCache
 from tiered_memory.storage.columns import micros

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.text.strings import well_formed
 from tiered_memory.transfer import conversations, passages

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from itertools import combinations
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.transfer.source import fault
 
 ORDERS = ("dmy", "mdy", "ymd")

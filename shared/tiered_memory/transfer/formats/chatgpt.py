@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.transfer.formats import names
 from tiered_memory.transfer.formats.records import said
 from tiered_memory.transfer.reading import Reading, Said

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.transfer.formats import chatgpt, frameworks, names
 from tiered_memory.transfer.formats.json_cursor import Cursor, too_large
 from tiered_memory.transfer.formats.records import Record, messages_in

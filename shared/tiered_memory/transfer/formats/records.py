@@ -5,8 +5,8 @@ from itertools import chain
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
-from tiered_memory.runtime.intake import checked_message, checked_messages
+from tiered_memory.inputs import checks
+from tiered_memory.inputs.messages import checked_message, checked_messages
 from tiered_memory.text.strings import map_strings, well_formed
 from tiered_memory.transfer.formats import names
 from tiered_memory.transfer.reading import Reading, Said

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.storage.columns import micros
 
 T = TypeVar("T")

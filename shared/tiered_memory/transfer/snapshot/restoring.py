@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
-from tiered_memory.runtime.intake import checked_messages
+from tiered_memory.inputs import checks
+from tiered_memory.inputs.messages import checked_messages
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage.memories import StoredMemory

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.inputs import checks
 from tiered_memory.models.embedding import load_embedder
 from tiered_memory.models.llm import load_llm
 from tiered_memory.models.reranking import load_reranker
 from tiered_memory.policy import Policy
-from tiered_memory.runtime import checks
 from tiered_memory.runtime.cache import SizedCache
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import schema

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.runtime import checks
+from tiered_memory.inputs import checks
 from tiered_memory.text.block import without_block
 from tiered_memory.text.strings import map_strings
 from tiered_memory.types import TEXT_PARTS, Content, Message, Role

@@ -1,0 +1,1 @@
+"""Checks of what callers pass. They run before anything is written. Private."""
