@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from tiered_memory.long_term.rules import extract
+from tiered_memory.language.rules import extract
 from tiered_memory.types import Finding
 
 SENTENCES = Path(__file__).with_name("learning_sentences")

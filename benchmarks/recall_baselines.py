@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 import numpy as np
 from recall_sets import Record
 
+from tiered_memory.language.terms import terms
 from tiered_memory.models.embedding import Embedder
-from tiered_memory.text.terms import terms
 
 K1, B = 1.2, 0.75
 

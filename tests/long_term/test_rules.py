@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import learning
-from tiered_memory.long_term.rules import dialogue, extract
-from tiered_memory.long_term.rules.language import language
+from tiered_memory.language.rules import dialogue, extract
+from tiered_memory.language.rules.grammar import language
 
 AT = datetime(2024, 3, 10, 15, tzinfo=UTC)
 SETS = sorted(learning.SENTENCES.glob("*.txt"))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tiered_memory.text.secrets import MASK, mask_secrets
+from tiered_memory.language.secrets import MASK, mask_secrets
 
 # Keys are assembled here so that secret scanners do not take this file for a leak.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

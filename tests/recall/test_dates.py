@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tiered_memory.text.dates import find_periods
+from tiered_memory.language.dates import find_periods
 
 NOW = datetime(2024, 3, 13, 15, tzinfo=UTC)  # a Wednesday
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from tiered_memory.archive.chunks import split
 from tiered_memory.archive.heads import HEAD, MESSAGE, NEVER, ROLES, STATUSES, TERM, label_hash, tags
-from tiered_memory.archive.traits import speaker_hash, traits
+from tiered_memory.language.terms import term_hash, terms
+from tiered_memory.language.traits import speaker_hash, traits
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks
@@ -17,7 +18,6 @@ from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
-from tiered_memory.text.terms import term_hash, terms
 
 _BLANK_HEAD = dict.fromkeys(HEAD.names or (), 0)
 _in_order = itemgetter(*_BLANK_HEAD)

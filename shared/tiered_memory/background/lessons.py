@@ -8,10 +8,11 @@ from enum import IntFlag
 from itertools import takewhile
 
 from tiered_memory.concurrency.give_way import giving_way
+from tiered_memory.language.rules import dialogue, extract
+from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.language.terms import terms
 from tiered_memory.long_term import changes, corrections, removal
 from tiered_memory.long_term.corrections import Amendment
-from tiered_memory.long_term.rules import dialogue, extract
-from tiered_memory.long_term.rules.clauses import LONGEST_TEXT
 from tiered_memory.long_term.teaching import Teacher
 from tiered_memory.operations import recalling
 from tiered_memory.runtime.scope import Scope
@@ -19,7 +20,6 @@ from tiered_memory.storage import messages, sessions, users
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
-from tiered_memory.text.terms import terms
 from tiered_memory.types import Finding
 
 _LOOK_BACK = 20

@@ -7,11 +7,12 @@ from datetime import timedelta
 
 from tiered_memory.background import lessons
 from tiered_memory.background.lessons import Learner, Reader
+from tiered_memory.language.rules import dialogue
+from tiered_memory.language.terms import terms
 from tiered_memory.long_term import inferences, removal
 from tiered_memory.long_term.llm_grounding import Note, grounded_notes, plausible_inferences
 from tiered_memory.long_term.llm_prompt import LONGEST_TURN, Turn, extraction_prompt, known_id
 from tiered_memory.long_term.llm_reply import Reply, parse_reply
-from tiered_memory.long_term.rules import dialogue
 from tiered_memory.long_term.teaching import Teacher
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.step import Step
@@ -19,7 +20,6 @@ from tiered_memory.storage import memories, sessions
 from tiered_memory.storage.memories import INFERENCE, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
-from tiered_memory.text.terms import terms
 
 FEWEST_TURNS, MOST_TURNS = 12, 30
 _MOST_CHARACTERS = FEWEST_TURNS * LONGEST_TURN

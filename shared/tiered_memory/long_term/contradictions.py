@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from tiered_memory.language.rules import dialogue, extract
+from tiered_memory.language.terms import terms
 from tiered_memory.long_term import changes, ledger
-from tiered_memory.long_term.rules import dialogue, extract
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import moment, to_json
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.write import Write
-from tiered_memory.text.terms import terms
 
 _log = logging.getLogger(__name__)
 _KINDS = ("fact", "preference", "relation")

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from tiered_memory.archive import writing
+from tiered_memory.language.dates import find_periods
+from tiered_memory.language.rules import dialogue, extract
+from tiered_memory.language.rules.dialogue import Correction, topic_of
 from tiered_memory.long_term import ledger
-from tiered_memory.long_term.rules import dialogue, extract
-from tiered_memory.long_term.rules.dialogue import Correction, topic_of
 from tiered_memory.long_term.teaching import Teacher
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories, messages
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
-from tiered_memory.text.dates import find_periods
 from tiered_memory.types import Finding, Source
 
 DEMOTED = 0.3

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tiered_memory.language.terms import terms
 from tiered_memory.long_term import ledger
 from tiered_memory.long_term.reminders import due_time
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories
 from tiered_memory.storage.memories import CONSOLIDATION, StoredMemory
 from tiered_memory.storage.write import Write
-from tiered_memory.text.terms import terms
 
 FADED = 0.1
 SMALLEST_GROUP, LARGEST_GROUP = 5, 20

@@ -8,15 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
+from tiered_memory.language.dates import find_periods
+from tiered_memory.language.rules import dialogue
+from tiered_memory.language.rules.dialogue import Assertion
+from tiered_memory.language.rules.findings import key_part
+from tiered_memory.language.secrets import MASK, mask_secrets
+from tiered_memory.language.terms import CJK, terms
 from tiered_memory.long_term.llm_prompt import LONGEST_TURN, Turn, is_from_the_example
 from tiered_memory.long_term.llm_reply import Item
-from tiered_memory.long_term.rules import dialogue
-from tiered_memory.long_term.rules.dialogue import Assertion
-from tiered_memory.long_term.rules.findings import key_part
-from tiered_memory.text.dates import find_periods
-from tiered_memory.text.secrets import MASK, mask_secrets
 from tiered_memory.text.strings import well_formed
-from tiered_memory.text.terms import CJK, terms
 from tiered_memory.types import Finding
 
 CONFIDENCE = 0.8

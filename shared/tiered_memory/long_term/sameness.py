@@ -1,8 +1,8 @@
 """Whether a new statement repeats a memory or changes it."""
 
-from tiered_memory.long_term.rules import dialogue
+from tiered_memory.language.rules import dialogue
+from tiered_memory.language.terms import terms
 from tiered_memory.storage.memories import StoredMemory
-from tiered_memory.text.terms import terms
 
 # In these sets the key is the whole statement, whatever the language of the value.
 _MEMBERSHIPS = ("allergy:", "diet:", "health:", "language:", "stack:")

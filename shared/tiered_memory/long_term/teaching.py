@@ -7,18 +7,18 @@ from dataclasses import replace
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
+from tiered_memory.language.dates import find_periods
+from tiered_memory.language.rules.findings import key_part
+from tiered_memory.language.secrets import MASK
+from tiered_memory.language.terms import terms
 from tiered_memory.long_term import changes, ledger
-from tiered_memory.long_term.rules.findings import key_part
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import digest, micros, moment
 from tiered_memory.storage.memories import ENDING, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
-from tiered_memory.text.dates import find_periods
-from tiered_memory.text.secrets import MASK
 from tiered_memory.text.strings import map_strings
-from tiered_memory.text.terms import terms
 from tiered_memory.types import Finding
 
 _SPEAKER = "speaker"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection
 from datetime import tzinfo
 
-from tiered_memory.archive import traits
 from tiered_memory.archive.heads import ROLES
 from tiered_memory.archive.reading import Chunk
+from tiered_memory.language import traits
+from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.policy import Policy
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates
 from tiered_memory.storage.columns import moment
-from tiered_memory.text.terms import term_hash, terms
 from tiered_memory.text.tokens import Counter, cut_end, one_line
 
 _ROLE_NAMES = {code: role for role, code in ROLES.items()}

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tiered_memory.archive import traits
 from tiered_memory.archive.heads import MESSAGE, ROLES, STATUSES
 from tiered_memory.archive.reading import Chunk, Filters
-from tiered_memory.recall.cues import Cue
+from tiered_memory.language import traits
+from tiered_memory.language.cues import Cue
 from tiered_memory.recall.layout import Rows
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.rewrite import Query

@@ -6,12 +6,12 @@ import numpy as np
 
 from tiered_memory.archive.heads import MESSAGE, ROLES
 from tiered_memory.archive.reading import Chunk, Filters
-from tiered_memory.archive.traits import ENDS_IN_QUESTION, TASTE
+from tiered_memory.language.terms import fold
+from tiered_memory.language.traits import ENDS_IN_QUESTION, TASTE
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates, Mask
 from tiered_memory.recall.signals import Signals
-from tiered_memory.text.terms import fold
 
 RELEVANT_SPREADS = 1.0
 """How far above unrelated texts the cosine of a hit must lie, if nothing else speaks for it."""

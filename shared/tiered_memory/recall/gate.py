@@ -1,7 +1,7 @@
 """Whether a question has anything to do with what is stored."""
 
+from tiered_memory.language.cues import Cue
 from tiered_memory.recall.calibration import assumed_scale, scale_of
-from tiered_memory.recall.cues import Cue
 from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates
 from tiered_memory.runtime.store import Store

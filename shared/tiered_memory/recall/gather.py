@@ -6,6 +6,7 @@ from dataclasses import replace
 from tiered_memory.archive import loading, oversized
 from tiered_memory.archive.reading import Filters, embed_query
 from tiered_memory.errors import ModelError
+from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.models.embedding import Vectors
 from tiered_memory.recall.calibration import scale_of
 from tiered_memory.recall.layout import layout_of
@@ -15,7 +16,6 @@ from tiered_memory.recall.variants import variants_of
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.users import User
-from tiered_memory.text.terms import term_hash, terms
 
 _VARIANT_WEIGHT = 0.5
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from tiered_memory.archive.reading import Chunk, Filters, fetch
 from tiered_memory.errors import ModelError
+from tiered_memory.language.cues import is_small_talk
 from tiered_memory.recall import conflicts, cut, gate, rank
 from tiered_memory.recall.calibration import assumed_scale
 from tiered_memory.recall.cards import card_line, lead_in_row
-from tiered_memory.recall.cues import is_small_talk
 from tiered_memory.recall.gather import gather
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rank import Ranked

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tiered_memory.recall.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns, without_asking_words
+from tiered_memory.language.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns, without_asking_words
+from tiered_memory.language.dates import find_periods
+from tiered_memory.language.lexicon import STOP_CHARACTERS, STOP_WORDS
+from tiered_memory.language.terms import CJK, fold, term_hash, terms
 from tiered_memory.storage.columns import micros
-from tiered_memory.text.dates import find_periods
-from tiered_memory.text.lexicon import STOP_CHARACTERS, STOP_WORDS
-from tiered_memory.text.terms import CJK, fold, term_hash, terms
 from tiered_memory.types import Message
 
 _LONGEST_QUERY = 4000

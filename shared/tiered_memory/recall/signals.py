@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tiered_memory.archive import traits
 from tiered_memory.archive.heads import ROLES
-from tiered_memory.recall.cues import Cue
+from tiered_memory.language import traits
+from tiered_memory.language.cues import Cue
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates, Mask, said_by, share_of_best

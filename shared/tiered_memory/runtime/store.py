@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from tiered_memory.inputs import checks
+from tiered_memory.language.secrets import mask_secrets
 from tiered_memory.models.embedding import Embedder
 from tiered_memory.models.llm import LLM
 from tiered_memory.models.reranking import Reranker
@@ -14,7 +15,6 @@ from tiered_memory.runtime.cache import SizedCache
 from tiered_memory.storage.columns import micros
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.redis_cache import RedisCache
-from tiered_memory.text.secrets import mask_secrets
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tiered_memory.text.terms import CJK, terms
+from tiered_memory.language.terms import CJK, terms
 from tiered_memory.text.tokens import Counter, cut_end, one_line
 from tiered_memory.types import Message
 

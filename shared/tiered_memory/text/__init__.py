@@ -1,1 +1,1 @@
-"""Pure functions on text, in English and Chinese. Private."""
+"""Pure functions on text that know no language. Private."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from re import Match
 
-from tiered_memory.text.dates.calendar import Calendar, Days, Grain, Rule, whole_year
+from tiered_memory.language.dates.calendar import Calendar, Days, Grain, Rule, whole_year
 
 _DIGITS = {char: value for value, char in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
 _NAMED_DAYS = {"大前天": -3, "前天": -2, "昨天": -1, "昨日": -1, "昨晚": -1, "昨夜": -1, "今天": 0, "今日": 0}

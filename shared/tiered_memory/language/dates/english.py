@@ -6,7 +6,7 @@ import re
 from re import Match
 from typing import cast
 
-from tiered_memory.text.dates.calendar import Calendar, Days, Grain, Rule, whole_year
+from tiered_memory.language.dates.calendar import Calendar, Days, Grain, Rule, whole_year
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS, 1)}

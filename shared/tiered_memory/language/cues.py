@@ -3,7 +3,7 @@
 import re
 from enum import Flag, auto
 
-from tiered_memory.text.terms import CJK, fold
+from tiered_memory.language.terms import CJK, fold
 
 
 class Cue(Flag):

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from tiered_memory.long_term.rules.language import Language, Rule
-from tiered_memory.text.dates import Period, find_periods
+from tiered_memory.language.dates import Period, find_periods
+from tiered_memory.language.rules.grammar import Language, Rule
 from tiered_memory.types import Finding
 
 CONFIDENCE = 0.9

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from tiered_memory.long_term.rules.clauses import Clause, opening, own_words, sentences, statements, without_markup
-from tiered_memory.long_term.rules.findings import Script, dated, findings_of
-from tiered_memory.long_term.rules.language import Language, Rule, languages_of
+from tiered_memory.language.rules.clauses import Clause, opening, own_words, sentences, statements, without_markup
+from tiered_memory.language.rules.findings import Script, dated, findings_of
+from tiered_memory.language.rules.grammar import Language, Rule, languages_of
 from tiered_memory.types import Finding
 
 __all__ = ["extract"]

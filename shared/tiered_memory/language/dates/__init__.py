@@ -8,8 +8,8 @@ from datetime import UTC, datetime, time
 from itertools import islice
 from typing import Literal
 
-from tiered_memory.text.dates import chinese, english
-from tiered_memory.text.dates.calendar import Calendar, Days, Grain
+from tiered_memory.language.dates import chinese, english
+from tiered_memory.language.dates.calendar import Calendar, Days, Grain
 
 __all__ = ["Period", "find_periods"]
 

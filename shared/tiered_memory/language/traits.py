@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from tiered_memory.text.terms import fold, term_hash
+from tiered_memory.language.terms import fold, term_hash
 
 ENDS_IN_QUESTION, HAS_QUESTION, ABOUT_SELF, TASTE, TIME, NUMBER, NAME = (1 << bit for bit in range(7))
 

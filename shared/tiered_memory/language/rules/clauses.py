@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tiered_memory.long_term.rules.language import Language
+from tiered_memory.language.rules.grammar import Language
 
 LONGEST_TEXT = 10_000
 LONGEST_SENTENCE = 600

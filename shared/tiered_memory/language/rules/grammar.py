@@ -121,7 +121,7 @@ class Language:
 
 @cache
 def language(code: str) -> Language:
-    folder = files("tiered_memory.long_term.rules")
+    folder = files("tiered_memory.language.rules")
     paths = [folder / "common.toml", *sorted((folder / code).iterdir(), key=lambda path: path.name)]
     return Language(tomllib.loads(path.read_text("utf-8")) for path in paths)
 

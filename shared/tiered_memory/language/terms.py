@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
-from tiered_memory.text.lexicon import BASE_FORMS, STOP_CHARACTERS, STOP_WORDS
+from tiered_memory.language.lexicon import BASE_FORMS, STOP_CHARACTERS, STOP_WORDS
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
 _UNSPACED = CJK + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # with Thai, Lao, Burmese and Khmer

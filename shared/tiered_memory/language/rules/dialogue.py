@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tiered_memory.long_term.rules.clauses import opening, own_words, sentences, statements, without_markup
-from tiered_memory.long_term.rules.language import Language, languages_of
+from tiered_memory.language.rules.clauses import opening, own_words, sentences, statements, without_markup
+from tiered_memory.language.rules.grammar import Language, languages_of
 
 # A correction opens its message, and is short.
 _LONGEST_CORRECTION = 300
