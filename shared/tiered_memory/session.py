@@ -9,11 +9,12 @@ from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.messages import MessageLike, checked_messages
-from tiered_memory.operations import adding, context, forgetting, working_memory
+from tiered_memory.operations import forgetting, working_memory
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.storage import messages as stored_messages
 from tiered_memory.storage import sessions
+from tiered_memory.turn import add, context
 from tiered_memory.types import Context, Message
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Session:
         messages out of long-term memory, the archive and summaries.
         """
         with span("add"):
-            return adding.add(self._scope, self._id, self._checked(messages), learn=checks.flag(learn, "learn"))
+            return add.add(self._scope, self._id, self._checked(messages), learn=checks.flag(learn, "learn"))
 
     def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
         """Take a whole resent history, and add what follows the transcript.
@@ -51,7 +52,7 @@ class Session:
         Where the two differ, the transcript is rewound to follow the history, and nothing is learned twice.
         """
         with span("sync"):
-            return adding.sync(self._scope, self._id, self._checked(messages))
+            return add.sync(self._scope, self._id, self._checked(messages))
 
     def messages(self, last: int | None = None) -> list[Message]:
         """The transcript in the order written, or its last messages."""

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from tiered_memory.operations import adding
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages
 from tiered_memory.storage.columns import digest
 from tiered_memory.storage.write import Write
 from tiered_memory.transfer.reading import Reading, Said
 from tiered_memory.transfer.spool import Spool
+from tiered_memory.turn import add
 from tiered_memory.types import Message
 
 
@@ -124,7 +124,7 @@ def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:
             message = replace(message, id=entry.spare_id)
         if holders.setdefault((entry.session_id, str(message.id)), message) is message:
             new[entry.session_id].append((message, True))
-    return sum(len(adding.write_messages(scope, write, session_id, given)) for session_id, given in new.items())
+    return sum(len(add.write_messages(scope, write, session_id, given)) for session_id, given in new.items())
 
 
 def _is_the_same(holder: Message, entry: _Entry) -> bool:

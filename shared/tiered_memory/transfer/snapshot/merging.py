@@ -10,7 +10,7 @@ import numpy as np
 
 from tiered_memory.archive import writing
 from tiered_memory.long_term import ledger, removal
-from tiered_memory.operations import adding, working_memory
+from tiered_memory.operations import working_memory
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories, messages, sessions, tombstones
@@ -22,6 +22,7 @@ from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.transfer.snapshot.records import SavedSession
 from tiered_memory.transfer.spool import Spool
+from tiered_memory.turn import add
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Merge:
             taken.add(key)
             new.append(replace(stored, item=self._item(stored.item)))
             self._count_if_open(stored)
-        adding.insert(self._store, write, new)
+        add.insert(self._store, write, new)
         self._written["messages"] += len(new)
 
     def _count_if_open(self, stored: StoredMessage) -> None:

@@ -8,7 +8,6 @@ from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.archive.reading import Filters
 from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
-from tiered_memory.operations.block import Block
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.pipeline import Card
 from tiered_memory.runtime.catching_up import catch_up
@@ -21,6 +20,7 @@ from tiered_memory.storage.columns import moment
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.users import User
 from tiered_memory.text.tokens import cut_end
+from tiered_memory.turn.block import Block
 from tiered_memory.types import Context
 
 _NEWEST_TURNS = 2

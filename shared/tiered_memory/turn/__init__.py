@@ -1,0 +1,1 @@
+"""One turn of a conversation: add, sync, and the context for the model. Private."""
