@@ -9,7 +9,8 @@ from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.messages import MessageLike, checked_messages
-from tiered_memory.operations import forgetting, working_memory
+from tiered_memory.operations import working_memory
+from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.storage import messages as stored_messages
@@ -101,12 +102,12 @@ class Session:
         """Destroy one message, and the memories that have no other source."""
         key = stored_messages.key_of(self._id, checks.identifier(message_id, "message_id"))
         with span("forget"):
-            forgetting.forget(self._scope, stored_messages.hit_id(self._scope.owner, key))
+            forget.forget(self._scope, stored_messages.hit_id(self._scope.owner, key))
 
     def delete(self) -> None:
         """Destroy all the conversation's messages, cleared ones too, as `forget` does."""
         with span("delete"):
-            forgetting.delete_session(self._scope, self._id)
+            forget.delete_session(self._scope, self._id)
 
     def _checked(self, messages: MessageLike | Iterable[MessageLike]) -> list[Message]:
         store = self._scope.store

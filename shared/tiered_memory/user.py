@@ -9,7 +9,8 @@ from typing import Any
 
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.inputs import checks
-from tiered_memory.operations import forgetting, recalling, remembering
+from tiered_memory.operations import recalling, remembering
+from tiered_memory.retention import forget
 from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
@@ -132,12 +133,12 @@ class UserMemory:
     def forget(self, id: str) -> None:
         """Destroy what a `Memory.id` or `Hit.id` names, and all that was derived from it."""
         with span("forget"):
-            forgetting.forget(self._scope, checks.identifier(id, "id"))
+            forget.forget(self._scope, checks.identifier(id, "id"))
 
     def erase(self) -> None:
         """Destroy everything of this user. One audit entry records that it was done."""
         with span("erase"):
-            forgetting.erase(self._scope)
+            forget.erase(self._scope)
 
     def export(self, path: str | os.PathLike[str]) -> TransferReport:
         """Write everything of this user to one readable file, which `restore` takes on any store."""

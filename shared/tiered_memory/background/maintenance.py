@@ -7,11 +7,11 @@ from functools import partial
 from tiered_memory.archive import writing
 from tiered_memory.background import indexing, running
 from tiered_memory.background.digesting import keep_episodes
-from tiered_memory.background.upkeep import tend_memories
 from tiered_memory.errors import ModelError
 from tiered_memory.long_term import removal
 from tiered_memory.models.embedding import Embedder
-from tiered_memory.operations import forgetting
+from tiered_memory.retention import forget
+from tiered_memory.retention.upkeep import tend_memories
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.store import Store
@@ -41,7 +41,7 @@ def maintain_if_due(store: Store, identity: Identity) -> None:
 def maintain_user(scope: Scope) -> None:
     def expire(write: Write) -> bool:
         removal.expire(scope.store, write)
-        return forgetting.expire_messages(scope.store, write)
+        return forget.expire_messages(scope.store, write)
 
     while scope.write_if_known(expire):
         pass

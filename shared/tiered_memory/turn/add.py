@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from tiered_memory.archive import writing
 from tiered_memory.archive.heads import MESSAGE
-from tiered_memory.operations import forgetting, working_memory
+from tiered_memory.operations import working_memory
+from tiered_memory.retention import forget
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
@@ -50,7 +51,7 @@ def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[
             stored.item = new[key].item if key in new else write.next_item()
             new[key] = stored
     if edited:
-        forgetting.make_way_for_edits(scope, write, [known[key] for key in edited])
+        forget.make_way_for_edits(scope, write, [known[key] for key in edited])
         write.audit("edit", [messages.hit_id(scope.owner, key) for key in edited])
     if new:
         write.audit("add", [messages.hit_id(scope.owner, key) for key in new])

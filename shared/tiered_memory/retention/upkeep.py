@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tiered_memory.long_term import contradictions, fading
+from tiered_memory.retention import contradictions, fade
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.memories import StoredMemory
@@ -18,11 +18,11 @@ def tend_memories(scope: Scope) -> None:
     _verify_pending(scope, known)
     for group in contradictions.rivals(known):
         _settle(scope, group)
-    moving = fading.to_move(known, now=store.now(), decay=store.policy.decay)
+    moving = fade.to_move(known, now=store.now(), decay=store.policy.decay)
     for batch in batches(moving, _AT_ONCE):
-        scope.write_if_known(partial(fading.move, store, seen=batch))
-    for group in fading.groups(memories.page(scope.sql, status="archived")):
-        scope.write_if_known(partial(fading.consolidate, store, seen=group))
+        scope.write_if_known(partial(fade.move, store, seen=batch))
+    for group in fade.groups(memories.page(scope.sql, status="archived")):
+        scope.write_if_known(partial(fade.consolidate, store, seen=group))
 
 
 def _verify_pending(scope: Scope, known: list[StoredMemory]) -> None:

@@ -1,0 +1,1 @@
+"""What ends a memory: forgetting, expiry, fading and contradictions. Private."""
