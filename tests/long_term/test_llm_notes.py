@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tiered_memory.long_term.llm_grounding import UNSURE, grounded_notes, plausible_inferences
-from tiered_memory.long_term.llm_prompt import Turn, extraction_prompt
-from tiered_memory.long_term.llm_reply import Reply, parse_reply
+from tiered_memory.learning.llm.evidence import UNSURE, grounded_notes, plausible_inferences
+from tiered_memory.learning.llm.prompt import Turn, extraction_prompt
+from tiered_memory.learning.llm.reply import Reply, parse_reply
 
 AT = datetime(2024, 3, 10, 15, tzinfo=UTC)
 NOTE = {"source": 1, "text": "Lives in Paris", "key": "city", "value": "Paris"}

@@ -10,7 +10,7 @@ import pytest
 from tests.support.chat import texts, user
 from tests.transfer.helpers import everything, live_a_little, records_in, reseal
 from tiered_memory import InvalidInput, Policy
-from tiered_memory.background.lessons import Learner
+from tiered_memory.learning.extraction import Learner
 from tiered_memory.storage import messages
 from tiered_memory.testing import HashEmbedder
 from tiered_memory.transfer.snapshot import records

@@ -12,9 +12,9 @@ from functools import partial
 
 from tiered_memory.background.digesting import digest_session, keep_episodes
 from tiered_memory.background.indexing import index
-from tiered_memory.background.learning import learn
 from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError, StorageUnavailable
+from tiered_memory.learning.job import learn
 from tiered_memory.models.failures import Failure
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope, in_micros

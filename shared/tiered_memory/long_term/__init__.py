@@ -1,1 +1,1 @@
-"""The long-term tier: memories, their history and how they are learned. Private."""
+"""The long-term tier: memories and their history. Private."""

@@ -8,7 +8,8 @@ from typing import Any, get_args
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
-from tiered_memory.long_term import changes, corrections, ledger, profile, relations, reminders, removal
+from tiered_memory.learning import corrections
+from tiered_memory.long_term import changes, ledger, profile, relations, reminders, removal
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
 from tiered_memory.storage.columns import micros

@@ -11,9 +11,10 @@ from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
 from tiered_memory.language.terms import terms
-from tiered_memory.long_term import changes, corrections, removal
-from tiered_memory.long_term.corrections import Amendment
-from tiered_memory.long_term.teaching import Teacher
+from tiered_memory.learning import corrections
+from tiered_memory.learning.corrections import Amendment
+from tiered_memory.learning.recorder import Teacher
+from tiered_memory.long_term import changes, removal
 from tiered_memory.operations import recalling
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages, sessions, users

@@ -9,8 +9,8 @@ from tiered_memory.archive import writing
 from tiered_memory.language.dates import find_periods
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.dialogue import Correction, topic_of
+from tiered_memory.learning.recorder import Teacher
 from tiered_memory.long_term import ledger
-from tiered_memory.long_term.teaching import Teacher
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories, messages
 from tiered_memory.storage.messages import StoredMessage

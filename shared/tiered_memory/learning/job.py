@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from tiered_memory.background import lessons, llm_learning
-from tiered_memory.background.lessons import Learner, Lesson
 from tiered_memory.errors import InvalidInput
-from tiered_memory.long_term import teaching
+from tiered_memory.learning import extraction, recorder
+from tiered_memory.learning.extraction import Learner, Lesson
+from tiered_memory.learning.llm import batch
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.step import Step
 from tiered_memory.storage import messages
@@ -21,20 +21,20 @@ def learn(scope: Scope, job: Job) -> Step:
     read = messages.oldest(scope.sql, start=job.start, now=scope.store.now(), limit=_MESSAGES_A_STEP)
     following = read[-1].item + 1 if len(read) == _MESSAGES_A_STEP else None
     if job.queue.model:
-        return llm_learning.learn(scope, read, following=following, urgent=job.urgent)
+        return batch.learn(scope, read, following=following, urgent=job.urgent)
     extracted, failure = _by_extractors(scope, read)
     # The sort is stable, so within a message the user's own extractors have the last word.
-    taught = sorted([*lessons.by_rules(scope, read), *extracted], key=lambda lesson: lesson.source.item)
-    return Step(lambda write: lessons.commit(scope, write, taught), following, parked=failure)
+    taught = sorted([*extraction.by_rules(scope, read), *extracted], key=lambda lesson: lesson.source.item)
+    return Step(lambda write: extraction.commit(scope, write, taught), following, parked=failure)
 
 
 def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Lesson], tuple[int, str] | None]:
     """A message on which an extractor fails is passed over, and parked for `maintain()` to try again."""
     extractors, found, failure = scope.store.policy.extractors, [], None
-    for stored in lessons.unread(read, Learner.EXTRACTORS) if extractors else ():
+    for stored in extraction.unread(read, Learner.EXTRACTORS) if extractors else ():
         message = replace(deepcopy(stored.message), content=scope.store.mask(stored.message.text))
         try:
-            findings = [teaching.checked(scope, each) for extractor in extractors for each in extractor(message) or ()]
+            findings = [recorder.checked(scope, each) for extractor in extractors for each in extractor(message) or ()]
         except Exception as error:  # noqa: BLE001 - the user's code, at the job boundary
             reason = str(error) if isinstance(error, InvalidInput) else type(error).__name__
             failure = failure or (stored.item, f"One of Policy.extractors failed: {reason}")

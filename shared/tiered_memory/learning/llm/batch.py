@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from tiered_memory.background import lessons
-from tiered_memory.background.lessons import Learner, Reader
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.terms import terms
-from tiered_memory.long_term import inferences, removal
-from tiered_memory.long_term.llm_grounding import Note, grounded_notes, plausible_inferences
-from tiered_memory.long_term.llm_prompt import LONGEST_TURN, Turn, extraction_prompt, known_id
-from tiered_memory.long_term.llm_reply import Reply, parse_reply
-from tiered_memory.long_term.teaching import Teacher
+from tiered_memory.learning import extraction
+from tiered_memory.learning.extraction import Learner, Reader
+from tiered_memory.learning.llm import inferences
+from tiered_memory.learning.llm.evidence import Note, grounded_notes, plausible_inferences
+from tiered_memory.learning.llm.prompt import LONGEST_TURN, Turn, extraction_prompt, known_id
+from tiered_memory.learning.llm.reply import Reply, parse_reply
+from tiered_memory.learning.recorder import Teacher
+from tiered_memory.long_term import removal
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.step import Step
 from tiered_memory.storage import memories, sessions
@@ -49,18 +50,18 @@ def learn(scope: Scope, read: Sequence[StoredMessage], *, following: int | None,
         return _left_to_the_rules(batch, resume_from)
     notes = grounded_notes(reply.memories, batch.turns)
     # The rules run on another thread. What they have not committed yet goes first, so that nothing is said twice.
-    by_rules = lessons.by_rules(scope, read)
+    by_rules = extraction.by_rules(scope, read)
 
     def commit(write: Write) -> None:
-        lessons.commit(scope, write, by_rules)
+        extraction.commit(scope, write, by_rules)
         removal.expire(scope.store, write)
-        current = lessons.still_there(write, batch.sources)
+        current = extraction.still_there(write, batch.sources)
         ids = {known_id(place): memory.id for place, memory in enumerate(known)}
         ids |= _store_notes(scope, write, [(current.get(batch.sources[note.turn].key), note) for note in notes])
         # An inference may draw on any message of the batch, so it must not outlive one that went meanwhile.
         for inference in plausible_inferences(reply.inferences) if len(current) == len(batch.sources) else ():
             inferences.infer(scope, write, inference, ids)
-        lessons.mark(write, current, [(stored, Learner.LLM) for stored in batch.sources])
+        extraction.mark(write, current, [(stored, Learner.LLM) for stored in batch.sources])
 
     return Step(commit, resume_from)
 
@@ -70,7 +71,7 @@ def _gather(scope: Scope, read: Sequence[StoredMessage]) -> _Batch:
     reader, room = Reader(scope, read), _MOST_CHARACTERS
     sources: list[StoredMessage] = []
     turns: list[Turn] = []
-    for stored in lessons.unread(read, Learner.LLM):
+    for stored in extraction.unread(read, Learner.LLM):
         text = reader.text(stored)[:LONGEST_TURN]
         if not dialogue.assertions(text) or reader.in_role_play(stored):
             continue
@@ -112,7 +113,7 @@ def _left_to_the_rules(batch: _Batch, resume_from: int | None) -> Step:
         _log.warning("%s. They will not be tried again.", _UNUSABLE)
 
     def commit(write: Write) -> None:
-        lessons.mark(write, lessons.still_there(write, batch.sources), done)
+        extraction.mark(write, extraction.still_there(write, batch.sources), done)
 
     return Step(commit, resume_from, parked=(new[0].item, _UNUSABLE) if new else None)
 

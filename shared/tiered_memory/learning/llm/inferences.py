@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from tiered_memory.language.terms import terms
+from tiered_memory.learning.llm.evidence import Inference
 from tiered_memory.long_term import ledger
-from tiered_memory.long_term.llm_grounding import Inference
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.memories import INFERENCE, StoredMemory
