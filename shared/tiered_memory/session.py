@@ -9,10 +9,10 @@ from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.messages import MessageLike, checked_messages
-from tiered_memory.operations import working_memory
 from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
+from tiered_memory.short_term import working_memory
 from tiered_memory.storage import messages as stored_messages
 from tiered_memory.storage import sessions
 from tiered_memory.turn import add, context

@@ -3,7 +3,7 @@
 A mistake in the arguments comes back as text that the model can act on. A failing database raises.
 """
 
-from tiered_memory.archive.reading import Filters
+from tiered_memory.archive.filters import Filters
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
 from tiered_memory.recall import pipeline

@@ -9,7 +9,8 @@ from typing import Any
 
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.inputs import checks
-from tiered_memory.operations import recalling, remembering
+from tiered_memory.long_term import calls
+from tiered_memory.recall import arguments
 from tiered_memory.retention import forget
 from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
@@ -58,7 +59,7 @@ class UserMemory:
     ) -> Memory:
         """Store a memory at once. A key holds one value: the latest `at` wins, and the others stay in its history."""
         with span("remember"):
-            return remembering.remember(
+            return calls.remember(
                 self._scope,
                 text,
                 key=key,
@@ -84,35 +85,35 @@ class UserMemory:
     ) -> list[Hit]:
         """The messages and memories that fit the query, best first; none if nothing is relevant."""
         with span("recall"):
-            return recalling.recall(
+            return arguments.recall(
                 self._scope, query, k=k, kinds=kinds, since=since, until=until, as_of=as_of, where=where
             )
 
     def facts(self, *, as_of: Time | None = None) -> dict[str, Memory]:
         """Each key's value now, or at that time."""
         catch_up(self._scope)
-        return remembering.facts(self._scope, as_of)
+        return calls.facts(self._scope, as_of)
 
     def history(self, key: str) -> list[Memory]:
         """All the values of a key, oldest first."""
-        return remembering.history(self._scope, checks.identifier(key, "key"))
+        return calls.history(self._scope, checks.identifier(key, "key"))
 
     def get(self, id: str) -> Memory:
-        return remembering.get(self._scope, checks.identifier(id, "id"))
+        return calls.get(self._scope, checks.identifier(id, "id"))
 
     def memories(
         self, *, kind: str | None = None, status: str | None = None, limit: int | None = 100, after: str | None = None
     ) -> list[Memory]:
         """In the order written. `after` is the last id of the page before."""
-        return remembering.page(self._scope, kind=kind, status=status, limit=limit, after=after)
+        return calls.page(self._scope, kind=kind, status=status, limit=limit, after=after)
 
     def correct(self, id: str, text: str) -> Memory:
         """Replace a wrong memory. The old one is rejected: it was never true."""
-        return remembering.correct(self._scope, checks.identifier(id, "id"), text)
+        return calls.correct(self._scope, checks.identifier(id, "id"), text)
 
     def pin(self, id: str, *, pinned: bool = True) -> Memory:
         """A pinned memory is in every context, and never fades."""
-        return remembering.pin(self._scope, checks.identifier(id, "id"), checks.flag(pinned, "pinned"))
+        return calls.pin(self._scope, checks.identifier(id, "id"), checks.flag(pinned, "pinned"))
 
     def pending(self) -> list[Memory]:
         """The changes that wait for the user's word."""
@@ -120,15 +121,15 @@ class UserMemory:
 
     def resolve(self, id: str, *, accept: bool) -> Memory:
         """Make a pending change the current value, or reject it."""
-        return remembering.resolve(self._scope, checks.identifier(id, "id"), checks.flag(accept, "accept"))
+        return calls.resolve(self._scope, checks.identifier(id, "id"), checks.flag(accept, "accept"))
 
     def related(self, entity: str, *, depth: int = 1) -> list[Memory]:
         """The relations within `depth` steps of an entity or its aliases, nearest first."""
-        return remembering.related(self._scope, entity, depth)
+        return calls.related(self._scope, entity, depth)
 
     def reminders(self) -> list[Memory]:
         """Due and long-open tasks, imminent events and pending changes. Each then keeps quiet for a cool-down."""
-        return remembering.raise_reminders(self._scope)
+        return calls.raise_reminders(self._scope)
 
     def forget(self, id: str) -> None:
         """Destroy what a `Memory.id` or `Hit.id` names, and all that was derived from it."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from tiered_memory.archive.cache import read_range, space_of
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries, UserIndex, index_of
-from tiered_memory.archive.loading import read_range, space_of
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import chunks
 from tiered_memory.storage.chunks import BLOCK_SIZE, Space

@@ -4,9 +4,8 @@ import logging
 from datetime import timedelta
 from functools import partial
 
-from tiered_memory.archive import writing
-from tiered_memory.background import indexing, running
-from tiered_memory.background.digesting import keep_episodes
+from tiered_memory.archive import contents, job
+from tiered_memory.background import running
 from tiered_memory.errors import ModelError
 from tiered_memory.long_term import removal
 from tiered_memory.models.embedding import Embedder
@@ -15,6 +14,7 @@ from tiered_memory.retention.upkeep import tend_memories
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.store import Store
+from tiered_memory.short_term.job import keep_episodes
 from tiered_memory.storage import jobs, memories, users
 from tiered_memory.storage.jobs import Queue
 from tiered_memory.storage.users import Identity
@@ -71,9 +71,9 @@ def adopt_embedder(store: Store) -> None:
     def work(write: Write) -> None:
         if write.user.embedder != store.embedder_name:
             jobs.drop(write, Queue(queues.INDEX, write.user.embedder))
-        writing.adopt_embedder(store, write)
+        contents.adopt_embedder(store, write)
         if dimension is not None:
-            indexing.set_dimension(store, write, dimension)
+            job.set_dimension(store, write, dimension)
 
     for identity in users.embedded_otherwise(store.database, store.embedder.name, dimension):
         Scope(store, identity, via=running.VIA).write_if_known(work)
@@ -85,7 +85,7 @@ def _dimension(store: Store, embedder: Embedder) -> int | None:
         embedder.expect(stored)
         if embedder.dimensions != stored and embedder.check().ok:
             try:
-                embedder.embed_query(indexing.PROBE)
+                embedder.embed_query(job.PROBE)
             except ModelError as error:
                 _log.debug("The embedder's size is not known yet: %s", error)
     return embedder.dimensions

@@ -10,8 +10,7 @@ from contextvars import copy_context
 from datetime import timedelta
 from functools import partial
 
-from tiered_memory.background.digesting import digest_session, keep_episodes
-from tiered_memory.background.indexing import index
+from tiered_memory.archive.job import index
 from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError, StorageUnavailable
 from tiered_memory.learning.job import learn
@@ -21,6 +20,7 @@ from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store
 from tiered_memory.runtime.telemetry import span
+from tiered_memory.short_term.job import digest_session, keep_episodes
 from tiered_memory.storage import jobs, users
 from tiered_memory.storage.jobs import Job, Queue
 from tiered_memory.storage.sql import Row, Sql

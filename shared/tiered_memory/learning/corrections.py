@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.language.dates import find_periods
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.dialogue import Correction, topic_of
@@ -72,7 +72,7 @@ def amend(teacher: Teacher, source: StoredMessage, amendment: Amendment) -> None
 def demote(store: Store, write: Write, sources: Iterable[Source]) -> None:
     items = [row.item for row in messages.outline_of(write, [messages.key_of(*source) for source in sources])]
     messages.change(write, items, weight=DEMOTED)
-    writing.change_heads(store, write, items, weight=DEMOTED)
+    contents.change_heads(store, write, items, weight=DEMOTED)
 
 
 def _topic(finding: Finding) -> str:

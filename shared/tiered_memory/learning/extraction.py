@@ -15,7 +15,7 @@ from tiered_memory.learning import corrections
 from tiered_memory.learning.corrections import Amendment
 from tiered_memory.learning.recorder import Teacher
 from tiered_memory.long_term import changes, removal
-from tiered_memory.operations import recalling
+from tiered_memory.recall import arguments
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages, sessions, users
 from tiered_memory.storage.columns import moment
@@ -159,7 +159,7 @@ def _amendment(
 def _checked_against_sources(scope: Scope, stored: StoredMessage, finding: Finding) -> Finding:
     """Saying "I told you before" settles a doubt if the user did. If not, it cannot replace a value unasked."""
     words = finding.value if isinstance(finding.value, str) else finding.text.partition(" ")[2] or finding.text
-    hits = recalling.recall(scope, words, k=10, kinds=["message"], since=None, until=None, as_of=None, where=None)
+    hits = arguments.recall(scope, words, k=10, kinds=["message"], since=None, until=None, as_of=None, where=None)
     found = messages.by_keys(scope.sql, [messages.key_of(*hit.sources[0]) for hit in hits]).values()
     wanted, negated = set(terms(dialogue.simplified(words))), dialogue.is_negated(finding.text)
     confirmed = any(

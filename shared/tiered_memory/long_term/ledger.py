@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.long_term.sameness import says_the_same
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories
@@ -70,14 +70,14 @@ def create(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     )
     memory.weight = importance(store, memory)
     memories.insert(write, memory)
-    writing.add_memories(store, write, [memory])
+    contents.add_memories(store, write, [memory])
     return memory
 
 
 def save(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
     memory = replace(memory, changed_at=write.now)
     memories.save(write, memory)
-    writing.refresh_memory(store, write, memory)
+    contents.refresh_memory(store, write, memory)
     return memory
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.long_term import ledger
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories, tombstones
@@ -27,7 +27,7 @@ def destroy(store: Store, write: Write, doomed: Iterable[StoredMemory]) -> list[
     if not gone:
         return []
     memories.remove(write, [each.item for each in gone])
-    writing.remove(store, write, [each.item for each in gone])
+    contents.remove(store, write, [each.item for each in gone])
     tombstones.add(write, [Tombstone(each.id) for each in gone])
     for chain in {each.chain for each in gone if each.key is not None or each.chain != each.id}:
         ledger.rechain(store, write, chain)

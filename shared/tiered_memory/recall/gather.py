@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tiered_memory.archive import loading, oversized
-from tiered_memory.archive.reading import Filters, embed_query
+from tiered_memory.archive import cache, oversized
+from tiered_memory.archive.filters import Filters, embed_query
 from tiered_memory.errors import ModelError
 from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.models.embedding import Vectors
@@ -35,8 +35,8 @@ def gather(
             query, terms=wanted if "keywords" in enabled else {}, periods=query.periods if "time" in enabled else ()
         )
 
-    if loading.fits_in_cache(scope, user):
-        index = loading.cached_index(scope, user)
+    if cache.fits_in_cache(scope, user):
+        index = cache.cached_index(scope, user)
         if not len(index):
             return None
         query = understood(layout_of(index).speakers)
@@ -68,7 +68,7 @@ def _variants(scope: Scope, question: str, degraded: list[str]) -> list[str]:
 
 
 def _vectors(scope: Scope, user: User, query: Query, variants: Sequence[str], degraded: list[str]) -> list[Vectors]:
-    embedder, dimension = scope.store.embedder, loading.space_of(scope, user).dimension
+    embedder, dimension = scope.store.embedder, cache.space_of(scope, user).dimension
     if embedder is None or "meaning" not in scope.store.policy.recall_signals:
         return []
     if not dimension:

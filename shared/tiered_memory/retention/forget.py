@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.errors import NotFound
 from tiered_memory.long_term import removal
-from tiered_memory.operations import working_memory
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
+from tiered_memory.short_term import working_memory
 from tiered_memory.storage import memories, messages, sessions, tombstones
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
@@ -91,7 +91,7 @@ def _withdraw(store: Store, write: Write, gone: Sequence[tuple[tuple[str, str], 
 def _unindex(store: Store, write: Write, places: Iterable[tuple[str, int]]) -> None:
     """Take messages, given as session id and item, out of recall and summaries."""
     newest_first = sorted(places, key=lambda place: -place[1])
-    writing.remove(store, write, [item for _, item in newest_first])
+    contents.remove(store, write, [item for _, item in newest_first])
     working_memory.void(store, write, {sessions.key_of(session): item for session, item in dict(newest_first).items()})
 
 

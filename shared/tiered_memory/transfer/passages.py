@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.long_term import ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, tombstones
@@ -61,7 +61,7 @@ def _write(scope: Scope, batch: list[Passage], times: Times, document: str | Non
             memories.insert(write, memory)
             new.append(memory)
     if new:
-        writing.add_memories(scope.store, write, new)
+        contents.add_memories(scope.store, write, new)
         write.audit("import", [memory.id for memory in new])
     return len(new)
 

@@ -4,14 +4,13 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.archive.heads import MESSAGE
-from tiered_memory.operations import working_memory
 from tiered_memory.retention import forget
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
-from tiered_memory.short_term import transcript
+from tiered_memory.short_term import transcript, working_memory
 from tiered_memory.short_term.alignment import Line, align
 from tiered_memory.storage import messages, sessions, tombstones
 from tiered_memory.storage.columns import moment
@@ -63,7 +62,7 @@ def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[
 def insert(store: Store, write: Write, new: Sequence[StoredMessage]) -> None:
     """Into the transcript and the archive, and queued for learning. The session's row is the caller's to keep."""
     messages.insert(write, new)
-    writing.add_messages(store, write, new)
+    contents.add_messages(store, write, new)
     teaching = [stored.item for stored in new if stored.recallable and stored.message.role == "user"]
     if teaching and store.policy.learn:
         for queue in queues.learning(store):

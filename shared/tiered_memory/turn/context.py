@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
+from tiered_memory.archive.filters import Filters
 from tiered_memory.archive.heads import MESSAGE
-from tiered_memory.archive.reading import Filters
 from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.pipeline import Card
 from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.short_term import digest, transcript
-from tiered_memory.short_term.digest import Digest
+from tiered_memory.short_term import summary, transcript
+from tiered_memory.short_term.summary import Digest
 from tiered_memory.short_term.window import Window
 from tiered_memory.storage import sessions, users
 from tiered_memory.storage.columns import moment
@@ -165,7 +165,7 @@ class _Assembly:
             hits=tuple(block.subjects("cards")),
             summary=next(iter(block.subjects("summary")), None),
             goal=next(iter(block.subjects("goal")), None),
-            entities=tuple(digest.entities(working.entities, said)),
+            entities=tuple(summary.entities(working.entities, said)),
             tokens=window.question_tokens + window.tokens + block.tokens,
             token_split={"question": window.question_tokens, "window": window.tokens, **block.split()},
             degraded=tuple(dict.fromkeys(self._degraded)),

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from tiered_memory.long_term import profile
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.short_term.digest import Digest
+from tiered_memory.short_term.summary import Digest
 from tiered_memory.storage import memories, messages, sessions, tombstones, users
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage

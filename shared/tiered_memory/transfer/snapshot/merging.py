@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.long_term import ledger, removal
-from tiered_memory.operations import working_memory
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
+from tiered_memory.short_term import working_memory
 from tiered_memory.storage import memories, messages, sessions, tombstones
 from tiered_memory.storage.memories import Statement, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
@@ -102,7 +102,7 @@ class Merge:
                 known.add(memory.id)
                 memories.insert(write, kept)
                 new.append(kept)
-        writing.add_memories(self._store, write, new)
+        contents.add_memories(self._store, write, new)
         self._written["memories"] += len(new)
 
     def _as_it_fits(self, memory: StoredMemory) -> StoredMemory | None:

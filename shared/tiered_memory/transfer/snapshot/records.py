@@ -8,7 +8,7 @@ from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.messages import checked_message
-from tiered_memory.short_term.digest import Digest
+from tiered_memory.short_term.summary import Digest
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.memories import Statement, StoredMemory

@@ -9,8 +9,8 @@ from tiered_memory.long_term import ledger, removal
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store
-from tiered_memory.short_term import digest
-from tiered_memory.short_term.digest import Digest
+from tiered_memory.short_term import summary
+from tiered_memory.short_term.summary import Digest
 from tiered_memory.short_term.turns import Turn, turns_of
 from tiered_memory.storage import memories, messages, sessions
 from tiered_memory.storage.jobs import Job
@@ -115,14 +115,14 @@ def _folded(store: Store, working: Digest, new: Sequence[StoredMessage], *, use_
     count = store.policy.token_counter
     limit = min(store.policy.summary_tokens, store.policy.max_tokens // 5)
     usable = [stored for stored in new if stored.recallable]
-    said = [(role, store.mask(text[:20_000])) for role, text in digest.speaker_texts(each.message for each in usable)]
+    said = [(role, store.mask(text[:20_000])) for role, text in summary.speaker_texts(each.message for each in usable)]
     summary = working.summary
     if said and limit > 1:
         written = _written_by_llm(store, summary, said, limit) if use_llm else ""
-        summary = written or digest.extract_summary(summary, said, limit=limit, count=count)
+        summary = written or summary.extract_summary(summary, said, limit=limit, count=count)
     expiries = [each for each in (working.expires_at, *(stored.expires_at for stored in usable)) if each is not None]
-    entities = digest.entities(working.entities, (text for role, text in said if role == "user"))
-    requests = digest.requests(working.requests, said, count) if limit > 1 else []
+    entities = summary.entities(working.entities, (text for role, text in said if role == "user"))
+    requests = summary.requests(working.requests, said, count) if limit > 1 else []
     return Digest(summary, entities, requests, min(expiries, default=None))
 
 
@@ -131,11 +131,13 @@ def _written_by_llm(store: Store, previous: str, said: Sequence[tuple[str, str]]
     if sum(count(text) for _, text in said) > _PROMPT_TOKENS:
         said = [
             ("excerpts", line)
-            for line in digest.extract_summary("", said, limit=_PROMPT_TOKENS, count=count).splitlines()
+            for line in summary.extract_summary("", said, limit=_PROMPT_TOKENS, count=count).splitlines()
         ]
     try:
-        reply = store.llm.complete(digest.summary_prompt(previous, said, limit=limit, count=count)) if store.llm else ""
+        reply = (
+            store.llm.complete(summary.summary_prompt(previous, said, limit=limit, count=count)) if store.llm else ""
+        )
     except ModelError as error:
         _log.warning("The summary is extractive this time. %s", error)
         return ""
-    return store.mask(digest.summary_in(reply, limit=limit, count=count))
+    return store.mask(summary.summary_in(reply, limit=limit, count=count))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tiered_memory.archive.reading import Filters
+from tiered_memory.archive.filters import Filters
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.recall import pipeline

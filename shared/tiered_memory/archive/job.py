@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tiered_memory.archive import writing
+from tiered_memory.archive import contents
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries
 from tiered_memory.errors import ModelError
@@ -52,7 +52,7 @@ def set_dimension(store: Store, write: Write, dimension: int) -> None:
     known = write.state.dimensions.get(store.embedder_name)
     write.state.dimensions[store.embedder_name] = dimension
     if known not in (None, dimension):
-        writing.adopt_embedder(store, write)
+        contents.adopt_embedder(store, write)
 
 
 def _embed(embedder: Embedder, rows: Sequence[Row], codes: dict[int, bytes], failures: dict[int, str]) -> None:

@@ -1,1 +1,0 @@
-"""Operations that span the tiers: adding, forgetting and building a context. Private."""
