@@ -12,8 +12,6 @@ from datetime import datetime, tzinfo
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
-from tiered_memory.background import health, maintenance, running
-from tiered_memory.background.worker import Worker
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput, StorageUnavailable
 from tiered_memory.inputs import checks
@@ -26,6 +24,8 @@ from tiered_memory.storage import users
 from tiered_memory.storage.users import Identity
 from tiered_memory.types import Health, Id
 from tiered_memory.user import UserMemory
+from tiered_memory.worker import health, maintenance, steps
+from tiered_memory.worker.threads import Worker
 
 __all__ = ["TieredMemory"]
 
@@ -110,7 +110,7 @@ class TieredMemory:
         with span("flush"):
             maintenance.store_uses(self._store)
             maintenance.adopt_embedder(self._store)
-            return running.flush(self._store, timeout)
+            return steps.flush(self._store, timeout)
 
     def maintain(self) -> None:
         """Expire, fade, consolidate, look for contradictions and retry parked jobs. Workers do so on a schedule."""

@@ -12,13 +12,13 @@ from tiered_memory.inputs import checks
 from tiered_memory.long_term import calls
 from tiered_memory.recall import arguments
 from tiered_memory.retention import forget
-from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.session import Session
 from tiered_memory.storage import audit, sessions
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.types import AuditEntry, Hit, Id, Memory, Time
+from tiered_memory.worker.catch_up import catch_up
 
 __all__ = ["UserMemory"]
 

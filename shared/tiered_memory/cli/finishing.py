@@ -4,13 +4,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tiered_memory.background import running
 from tiered_memory.cli import terminal
 from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import jobs, users
 from tiered_memory.user import UserMemory
+from tiered_memory.worker import steps
 
 _TASK = "Indexing and learning"
 _LOOK_SECONDS = 0.5
@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.5
 
 def finish_work(user: UserMemory) -> None:
     with _progress_shown(user._scope):
-        finished = running.flush(user._scope.store, None, owner=user._scope.owner)
+        finished = steps.flush(user._scope.store, None, owner=user._scope.owner)
     if not finished:
         terminal.note(
             "All is stored and can be found by keyword, but some background work failed and stays queued. "

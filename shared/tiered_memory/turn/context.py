@@ -10,7 +10,6 @@ from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.pipeline import Card
-from tiered_memory.runtime.catching_up import catch_up
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import summary, transcript
 from tiered_memory.short_term.summary import Digest
@@ -22,6 +21,7 @@ from tiered_memory.storage.users import User
 from tiered_memory.text.tokens import cut_end
 from tiered_memory.turn.block import Block
 from tiered_memory.types import Context
+from tiered_memory.worker.catch_up import catch_up
 
 _NEWEST_TURNS = 2
 _FACT_TOKENS = 200

@@ -5,7 +5,6 @@ from datetime import timedelta
 from functools import partial
 
 from tiered_memory.archive import contents, job
-from tiered_memory.background import running
 from tiered_memory.errors import ModelError
 from tiered_memory.long_term import removal
 from tiered_memory.models.embedding import Embedder
@@ -19,6 +18,7 @@ from tiered_memory.storage import jobs, memories, users
 from tiered_memory.storage.jobs import Queue
 from tiered_memory.storage.users import Identity
 from tiered_memory.storage.write import Write
+from tiered_memory.worker import steps
 
 _log = logging.getLogger(__name__)
 _EVERY = timedelta(days=1)
@@ -26,7 +26,7 @@ _EVERY = timedelta(days=1)
 
 def maintain(store: Store, *, tenant: str | None = None) -> None:
     store_uses(store)
-    running.retry_parked(store, queues.workable(store))
+    steps.retry_parked(store, queues.workable(store))
     adopt_embedder(store)
     for identity in users.everyone(store.database, tenant=tenant):
         maintain_user(Scope(store, identity, via="maintain"))
@@ -59,7 +59,7 @@ def store_uses(store: Store) -> None:
             memories.note_use(write, [id for id, time in uses.items() if time == at], at)
 
     for identity, uses in store.activity.take_uses().items():
-        Scope(store, identity, via=running.VIA).write_if_known(partial(work, uses))
+        Scope(store, identity, via=steps.VIA).write_if_known(partial(work, uses))
 
 
 def adopt_embedder(store: Store) -> None:
@@ -76,7 +76,7 @@ def adopt_embedder(store: Store) -> None:
             job.set_dimension(store, write, dimension)
 
     for identity in users.embedded_otherwise(store.database, store.embedder.name, dimension):
-        Scope(store, identity, via=running.VIA).write_if_known(work)
+        Scope(store, identity, via=steps.VIA).write_if_known(work)
 
 
 def _dimension(store: Store, embedder: Embedder) -> int | None:

@@ -8,13 +8,13 @@ import weakref
 from collections.abc import Callable
 from functools import partial
 
-from tiered_memory.background import maintenance, running
 from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import jobs, users
 from tiered_memory.storage.jobs import Queue
+from tiered_memory.worker import maintenance, steps
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
@@ -117,7 +117,7 @@ def _run_jobs(lane: list[Queue], abandoned: threading.Event, store: Store, stopp
     for seen in jobs.due(store.database, lane, store.now()):
         if stopping.is_set():
             break
-        progressed |= running.run_step(store, seen, abandoned=abandoned) is not False
+        progressed |= steps.run_step(store, seen, abandoned=abandoned) is not False
     if progressed:
         stopping.wait(_GATHER_SECONDS / 10)
     return progressed
@@ -134,10 +134,10 @@ class _UpkeepRounds:
             self._next_uses = now + _POLL_SECONDS
             maintenance.store_uses(store)
         if self._embedder_changed(store):
-            running.retry_parked(store, [queues.indexing(store)])
+            steps.retry_parked(store, [queues.indexing(store)])
             maintenance.adopt_embedder(store)
         if now >= self._next_retry:
-            running.retry_parked(store, queues.workable(store))
+            steps.retry_parked(store, queues.workable(store))
             maintenance.adopt_embedder(store)
             self._next_retry = now + _RETRY_PARKED_SECONDS
         if now >= self._next_upkeep:

@@ -1,1 +1,0 @@
-"""The worker and the jobs that it runs. Private."""

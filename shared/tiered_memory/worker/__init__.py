@@ -1,0 +1,1 @@
+"""Claiming, retrying and scheduling background jobs, whatever they do. Private."""
