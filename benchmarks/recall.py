@@ -13,7 +13,7 @@ from recall_baselines import Baselines
 from recall_sets import Conversation, Record, asked, read_sets, share_found, stored
 
 from tiered_memory import Policy, TieredMemory, UserMemory
-from tiered_memory.models.embedding import load_embedder
+from tiered_memory.models.embedder import load_embedder
 from tiered_memory.testing import ManualClock
 
 OFF_TOPIC = Path(__file__).with_name("recall_off_topic.txt")

@@ -9,7 +9,7 @@ import numpy as np
 from recall_sets import Record
 
 from tiered_memory.language.terms import terms
-from tiered_memory.models.embedding import Embedder
+from tiered_memory.models.embedder import Embedder
 
 K1, B = 1.2, 0.75
 

@@ -143,14 +143,14 @@ class UserMemory:
 
     def export(self, path: str | os.PathLike[str]) -> TransferReport:
         """Write everything of this user to one readable file, which `restore` takes on any store."""
-        from tiered_memory.transfer.snapshot.exporting import export
+        from tiered_memory.transfer.snapshot.export import export
 
         with span("export"):
             return export(self._scope, path)
 
     def restore(self, path: str | os.PathLike[str], *, replace: bool = False) -> TransferReport:
         """Merge an export, skipping known and forgotten ids. `replace=True` rolls the user back to it, atomically."""
-        from tiered_memory.transfer.snapshot.restoring import restore
+        from tiered_memory.transfer.snapshot.restore import restore
 
         with span("restore"):
             return restore(self._scope, path, replacing=checks.flag(replace, "replace"))
@@ -171,7 +171,7 @@ class UserMemory:
 
         `progress(done, total)` counts records; `total` is None while the file is being checked.
         """
-        from tiered_memory.transfer.importing import import_file
+        from tiered_memory.transfer.importer import import_file
 
         with span("import"):
             return import_file(

@@ -15,8 +15,7 @@ from tests.support.misbehaving import MoodyEmbedder
 from tests.support.processes import run_python
 from tests.support.services import wait_until
 from tiered_memory.errors import InvalidInput, ModelError
-from tiered_memory.models import embedding
-from tiered_memory.models.embedding import load_embedder
+from tiered_memory.models.embedder import load_embedder
 from tiered_memory.testing import HashEmbedder
 
 
@@ -100,7 +99,7 @@ def test_a_new_size_that_lasts_is_accepted(moody, monkeypatch):
     with pytest.raises(ModelError, match="100 dimensions after 384"):
         embedder.embed(["after"])
 
-    monkeypatch.setattr(embedding, "_NEW_SIZE_SECONDS", 0)
+    monkeypatch.setattr(embedder, "_NEW_SIZE_SECONDS", 0)
 
     assert embedder.embed(["after"]).shape == (1, 100)
 

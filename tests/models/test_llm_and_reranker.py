@@ -8,7 +8,7 @@ from llama_index.core.llms import MockLLM
 
 from tiered_memory.errors import InvalidInput, ModelError
 from tiered_memory.models.llm import load_llm
-from tiered_memory.models.reranking import load_reranker
+from tiered_memory.models.reranker import load_reranker
 from tiered_memory.testing import ScriptedLLM
 
 PARTS = [{"type": "thinking", "thinking": "Hmm"}, {"type": "text", "text": "Hello"}]

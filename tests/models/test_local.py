@@ -11,8 +11,8 @@ import pytest
 from tests.support.processes import run_python, started
 from tests.support.services import wait_until
 from tiered_memory.errors import ModelError
-from tiered_memory.models import loading
-from tiered_memory.models.embedding import load_embedder
+from tiered_memory.models import lazy
+from tiered_memory.models.embedder import load_embedder
 from tiered_memory.models.local import REPOSITORY
 
 
@@ -72,7 +72,7 @@ def test_a_missing_folder_is_reported_once_and_used_when_it_appears(local, snaps
 
 def test_a_request_does_not_wait_out_a_download(snapshot, monkeypatch, caplog):
     arrived = threading.Event()
-    monkeypatch.setattr(loading, "_DOWNLOAD_WAIT", 0.1)
+    monkeypatch.setattr(lazy, "_DOWNLOAD_WAIT", 0.1)
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name: arrived.wait() and snapshot / name)
     embedder = load_embedder("local")

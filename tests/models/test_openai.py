@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.openai_server import DROP, HANG, Raw, calls
 from tiered_memory.errors import InvalidInput, ModelError
-from tiered_memory.models.embedding import load_embedder
+from tiered_memory.models.embedder import load_embedder
 from tiered_memory.models.llm import load_llm
 from tiered_memory.models.openai import OpenAIEmbedder, OpenAILLM
 from tiered_memory.testing import HashEmbedder

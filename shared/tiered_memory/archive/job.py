@@ -8,7 +8,7 @@ from tiered_memory.archive import contents
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries
 from tiered_memory.errors import ModelError
-from tiered_memory.models.embedding import Embedder
+from tiered_memory.models.embedder import Embedder
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store

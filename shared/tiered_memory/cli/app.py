@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tiered_memory.cli import destroying, operating, reading, terminal, transfer
+from tiered_memory.cli import forget, operate, recall, terminal, transfer
 from tiered_memory.cli.chat import chat
 from tiered_memory.cli.demo import demo
 from tiered_memory.cli.doctor import doctor
@@ -72,15 +72,15 @@ def _options(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
     "chat": chat,
-    "recall": reading.recall,
-    "facts": reading.facts,
+    "recall": recall.recall,
+    "facts": recall.facts,
     "import": transfer.import_files,
     "export": transfer.export,
     "restore": transfer.restore,
-    "forget": destroying.forget,
-    "erase": destroying.erase,
-    "worker": operating.worker,
-    "migrate": operating.migrate,
+    "forget": forget.forget,
+    "erase": forget.erase,
+    "worker": operate.worker,
+    "migrate": operate.migrate,
     "doctor": doctor,
     "inspect": inspect,
     "mcp": mcp,

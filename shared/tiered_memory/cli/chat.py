@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tiered_memory.cli import terminal, views
-from tiered_memory.cli.finishing import finish_work
+from tiered_memory.cli.background import finish_work
 from tiered_memory.cli.store import TimezoneOption, UserOption, chosen_settings, open_memory
 from tiered_memory.errors import InvalidInput, ModelError, TieredMemoryError
 from tiered_memory.models import specs

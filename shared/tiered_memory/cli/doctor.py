@@ -11,9 +11,9 @@ from rich.text import Text
 from tiered_memory.cli import terminal
 from tiered_memory.cli.store import JsonOption, chosen_settings, open_memory
 from tiered_memory.errors import InvalidInput, ModelError, NotFound, TieredMemoryError
-from tiered_memory.models.embedding import Embedder, load_embedder
+from tiered_memory.models.embedder import Embedder, load_embedder
 from tiered_memory.models.llm import LLM, load_llm
-from tiered_memory.models.reranking import Reranker, load_reranker
+from tiered_memory.models.reranker import Reranker, load_reranker
 from tiered_memory.policy import Policy
 from tiered_memory.runtime import settings
 from tiered_memory.storage.redis_cache import RedisCache

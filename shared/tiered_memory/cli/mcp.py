@@ -9,7 +9,7 @@ import typer
 from pydantic import Field
 
 from tiered_memory import tools
-from tiered_memory.cli.finishing import finish_work
+from tiered_memory.cli.background import finish_work
 from tiered_memory.cli.store import TimezoneOption, UserOption, open_memory
 from tiered_memory.errors import TieredMemoryError, require
 from tiered_memory.text.block import block_of

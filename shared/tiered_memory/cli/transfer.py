@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tiered_memory.cli import terminal
-from tiered_memory.cli.finishing import finish_work
+from tiered_memory.cli.background import finish_work
 from tiered_memory.cli.store import MODELS, JsonOption, UserOption, YesOption, is_known, open_memory, open_user
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.transfer.report import TransferReport

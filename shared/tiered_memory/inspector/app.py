@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 from tiered_memory.errors import InvalidInput, NotFound, TieredMemoryError
 from tiered_memory.inspector import actions, details, lists, overview
 from tiered_memory.inspector.guard import Guard
-from tiered_memory.inspector.rendering import render
+from tiered_memory.inspector.render import render
 from tiered_memory.inspector.visit import Visit
 from tiered_memory.memory import TieredMemory
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from tiered_memory.errors import NotFound
-from tiered_memory.inspector.rendering import render
+from tiered_memory.inspector.render import render
 from tiered_memory.inspector.visit import Visit
 from tiered_memory.storage import messages
 from tiered_memory.storage.messages import StoredMessage

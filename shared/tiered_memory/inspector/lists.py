@@ -6,9 +6,9 @@ from typing import TypeVar, get_args
 from starlette.responses import Response
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.inspector.rendering import render
+from tiered_memory.inspector.render import render
 from tiered_memory.inspector.visit import NEWEST, Visit
-from tiered_memory.storage import browsing, messages, sessions
+from tiered_memory.storage import browse, messages, sessions
 from tiered_memory.types import Status
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ def users(visit: Visit) -> Response:
 
 def conversations(visit: Visit) -> Response:
     skip = visit.number("skip", 0)
-    found = browsing.latest_sessions(visit.scope.sql, skip=skip, limit=PAGE + 1)
+    found = browse.latest_sessions(visit.scope.sql, skip=skip, limit=PAGE + 1)
     return visit.page("conversations", **_paged(found, lambda _: skip + PAGE))
 
 
@@ -40,7 +40,7 @@ def memories(visit: Visit) -> Response:
     status, before, statuses = visit.optional("status"), visit.number("before", NEWEST), get_args(Status)
     if status not in (None, *statuses):
         raise InvalidInput(f"status must be one of {', '.join(statuses)}.")
-    found = browsing.latest_memories(visit.scope.sql, now=visit.now, before=before, limit=PAGE + 1, status=status)
+    found = browse.latest_memories(visit.scope.sql, now=visit.now, before=before, limit=PAGE + 1, status=status)
     return visit.page("memories", shown_status=status, statuses=statuses, **_paged(found, lambda last: last.item))
 
 
@@ -48,7 +48,7 @@ def archive(visit: Visit) -> Response:
     if query := (visit.optional("query") or "").strip():
         return visit.page("archive", query=query, hits=visit.user.recall(query, k=_HITS))
     before = visit.number("before", NEWEST)
-    found = browsing.archived_messages(visit.scope.sql, now=visit.now, before=before, limit=PAGE + 1)
+    found = browse.archived_messages(visit.scope.sql, now=visit.now, before=before, limit=PAGE + 1)
     return visit.page("archive", query="", mask=visit.scope.store.mask, **_paged(found, lambda last: last.item))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from tiered_memory.inspector.visit import NEWEST, Visit
-from tiered_memory.storage import browsing
+from tiered_memory.storage import browse
 from tiered_memory.types import Memory
 
 _SHOWN = 8
@@ -27,10 +27,10 @@ class Share(NamedTuple):
 
 def tiers(visit: Visit) -> Response:
     user, sql, now = visit.user, visit.scope.sql, visit.now
-    conversations = [row.session_id for row in browsing.latest_sessions(sql, skip=0, limit=_CONVERSATIONS)]
+    conversations = [row.session_id for row in browse.latest_sessions(sql, skip=0, limit=_CONVERSATIONS)]
     session_id = visit.optional("session") or next(iter(conversations), None)
     standing, others = (
-        browsing.latest_memories(sql, now=now, before=NEWEST, limit=most, status="active", standing=standing)
+        browse.latest_memories(sql, now=now, before=NEWEST, limit=most, status="active", standing=standing)
         for standing, most in ((True, _SHOWN), (False, _SHOWN // 2))
     )
     return visit.page(
@@ -40,7 +40,7 @@ def tiers(visit: Visit) -> Response:
         working=None if session_id is None else user.session(session_id).context("", note_use=False),
         profile=[stored.public() for stored in standing],
         others=[stored.public() for stored in others],
-        archived=browsing.archived_messages(sql, now=now, before=NEWEST, limit=_ARCHIVED),
+        archived=browse.archived_messages(sql, now=now, before=NEWEST, limit=_ARCHIVED),
         mask=visit.scope.store.mask,
         policy=visit.memory.policy,
         **_conflicts(visit),

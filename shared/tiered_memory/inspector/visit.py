@@ -7,10 +7,10 @@ from typing import Any
 from starlette.responses import RedirectResponse, Response
 
 from tiered_memory.errors import InvalidInput, NotFound
-from tiered_memory.inspector.rendering import link, render
+from tiered_memory.inspector.render import link, render
 from tiered_memory.memory import TieredMemory
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import browsing, users
+from tiered_memory.storage import browse, users
 from tiered_memory.user import UserMemory
 
 NEWEST = 2**62
@@ -72,7 +72,7 @@ class Visit:
             tenant=self.memory._tenant,
             user_id=self.user.id,
             to=partial(link, user=self.user.id),
-            counts=browsing.counts(self.scope.sql, now=self.now),
+            counts=browse.counts(self.scope.sql, now=self.now),
             notice=_NOTICES.get(self.optional("done") or ""),
             **values,
         )

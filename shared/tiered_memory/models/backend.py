@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tiered_memory.models.guard import BACKGROUND_TIMEOUT, REQUEST_TIMEOUT
-from tiered_memory.models.loading import Loader
+from tiered_memory.models.lazy import Loader
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from tiered_memory.concurrency.breaker import Breaker
 from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.models.failures import Failure, as_failure
-from tiered_memory.models.loading import Loader, exiting
+from tiered_memory.models.lazy import Loader, exiting
 from tiered_memory.types import Check
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tiered_memory.models.backend import Backend
 from tiered_memory.models.failures import Failure
-from tiered_memory.models.loading import Announce, Loader
+from tiered_memory.models.lazy import Announce, Loader
 from tiered_memory.models.native import install_hooks, native_code
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"

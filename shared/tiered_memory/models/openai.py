@@ -11,8 +11,8 @@ from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.errors import InvalidInput, require
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import REQUEST_TIMEOUT
-from tiered_memory.models.loading import Announce, Loader
-from tiered_memory.models.pacing import Pace
+from tiered_memory.models.lazy import Announce, Loader
+from tiered_memory.models.rate_limit import Pace
 
 __all__ = ["OpenAIEmbedder", "OpenAILLM"]
 

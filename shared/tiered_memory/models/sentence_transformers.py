@@ -6,7 +6,7 @@ from typing import Any
 
 from tiered_memory.errors import require
 from tiered_memory.models.backend import Backend
-from tiered_memory.models.loading import Announce, Loader
+from tiered_memory.models.lazy import Announce, Loader
 from tiered_memory.models.native import install_hooks, native_code
 
 _FIX = "Check the model's name, and allow access to Hugging Face once or name a folder that holds the model."

@@ -12,7 +12,7 @@ import numpy as np
 
 from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError
-from tiered_memory.models.embedding import Embedder, Vectors
+from tiered_memory.models.embedder import Embedder, Vectors
 from tiered_memory.models.guard import REQUEST_TIMEOUT
 from tiered_memory.models.local import REPOSITORY
 

@@ -7,7 +7,7 @@ from tiered_memory.archive import cache, oversized
 from tiered_memory.archive.filters import Filters, embed_query
 from tiered_memory.errors import ModelError
 from tiered_memory.language.terms import term_hash, terms
-from tiered_memory.models.embedding import Vectors
+from tiered_memory.models.embedder import Vectors
 from tiered_memory.recall.calibration import scale_of
 from tiered_memory.recall.layout import layout_of
 from tiered_memory.recall.rewrite import Query, rewrite

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tiered_memory.archive.heads import Heads
 from tiered_memory.archive.index import UserIndex
-from tiered_memory.models.embedding import Vectors
+from tiered_memory.models.embedder import Vectors
 from tiered_memory.recall.layout import Layout, Rows, Values, layout_of
 from tiered_memory.recall.rewrite import Query
 

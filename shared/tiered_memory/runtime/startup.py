@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
-from tiered_memory.models.embedding import load_embedder
+from tiered_memory.models.embedder import load_embedder
 from tiered_memory.models.llm import load_llm
-from tiered_memory.models.reranking import load_reranker
+from tiered_memory.models.reranker import load_reranker
 from tiered_memory.policy import Policy
 from tiered_memory.runtime.cache import SizedCache
 from tiered_memory.runtime.store import Store

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from tiered_memory.inputs import checks
 from tiered_memory.language.secrets import mask_secrets
-from tiered_memory.models.embedding import Embedder
+from tiered_memory.models.embedder import Embedder
 from tiered_memory.models.llm import LLM
-from tiered_memory.models.reranking import Reranker
+from tiered_memory.models.reranker import Reranker
 from tiered_memory.policy import Policy
 from tiered_memory.runtime.activity import Activity
 from tiered_memory.runtime.cache import SizedCache

@@ -14,7 +14,7 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages
 from tiered_memory.storage.columns import digest
 from tiered_memory.storage.write import Write
-from tiered_memory.transfer.reading import Reading, Said
+from tiered_memory.transfer.entries import Reading, Said
 from tiered_memory.transfer.spool import Spool
 from tiered_memory.turn import add
 from tiered_memory.types import Message

@@ -13,7 +13,7 @@ from tiered_memory.storage.columns import digest, micros
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.sql import batches
 from tiered_memory.storage.write import Write
-from tiered_memory.transfer.reading import Passage
+from tiered_memory.transfer.entries import Passage
 from tiered_memory.transfer.spool import Spool
 from tiered_memory.transfer.times import Times
 

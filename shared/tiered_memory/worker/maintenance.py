@@ -7,7 +7,7 @@ from functools import partial
 from tiered_memory.archive import contents, job
 from tiered_memory.errors import ModelError
 from tiered_memory.long_term import removal
-from tiered_memory.models.embedding import Embedder
+from tiered_memory.models.embedder import Embedder
 from tiered_memory.retention import forget
 from tiered_memory.retention.upkeep import tend_memories
 from tiered_memory.runtime import queues

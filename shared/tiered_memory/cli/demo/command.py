@@ -20,7 +20,7 @@ from tiered_memory.cli.demo.story import Story, load_story
 from tiered_memory.cli.store import chosen_settings
 from tiered_memory.errors import ModelError
 from tiered_memory.memory import TieredMemory
-from tiered_memory.models.embedding import load_embedder
+from tiered_memory.models.embedder import load_embedder
 from tiered_memory.short_term.turns import MESSAGE_OVERHEAD
 from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.types import Context, Message

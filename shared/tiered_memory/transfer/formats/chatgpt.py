@@ -5,9 +5,9 @@ from typing import Any
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
+from tiered_memory.transfer.entries import Reading, Said
 from tiered_memory.transfer.formats import names
 from tiered_memory.transfer.formats.records import said
-from tiered_memory.transfer.reading import Reading, Said
 
 _SHOWN = ("text", "multimodal_text", "code", None)
 _EXPORT_AGAIN = "Export the conversations again."

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.transfer.entries import LARGEST_RECORD, Reading, Said, at_line
 from tiered_memory.transfer.formats import names
 from tiered_memory.transfer.formats.records import Record, messages_in
-from tiered_memory.transfer.reading import LARGEST_RECORD, Reading, Said, at_line
 from tiered_memory.transfer.source import Source, fault
 
 _DELIMITERS = ",;\t|，"

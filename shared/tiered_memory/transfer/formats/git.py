@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.text.strings import well_formed
-from tiered_memory.transfer.reading import Passage
+from tiered_memory.transfer.entries import Passage
 
 _MESSAGE_CHARACTERS = 20_000
 _MOST_FILES = 30

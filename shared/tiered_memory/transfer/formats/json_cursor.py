@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.transfer.reading import LARGEST_RECORD
+from tiered_memory.transfer.entries import LARGEST_RECORD
 from tiered_memory.transfer.source import fault
 
 MOST_LEVELS = 64

@@ -6,10 +6,10 @@ from typing import Any
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
+from tiered_memory.transfer.entries import LARGEST_RECORD, Reading, Said, at_line
 from tiered_memory.transfer.formats import chatgpt, frameworks, names
 from tiered_memory.transfer.formats.json_cursor import Cursor, too_large
 from tiered_memory.transfer.formats.records import Record, messages_in
-from tiered_memory.transfer.reading import LARGEST_RECORD, Reading, Said, at_line
 from tiered_memory.transfer.source import Source, fault
 
 _LISTS = {"messages", "chatmessages", "history", "chathistory", "conversation", "conversations", "sessions", "chats"}

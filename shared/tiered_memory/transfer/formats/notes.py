@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from tiered_memory.inputs import checks
-from tiered_memory.transfer.reading import Passage, Reading, at_line
+from tiered_memory.transfer.entries import Passage, Reading, at_line
 from tiered_memory.transfer.source import Source, fault
 from tiered_memory.transfer.times import When
 

@@ -8,8 +8,8 @@ from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.messages import checked_message, checked_messages
 from tiered_memory.text.strings import map_strings, well_formed
+from tiered_memory.transfer.entries import Reading, Said
 from tiered_memory.transfer.formats import names
-from tiered_memory.transfer.reading import Reading, Said
 from tiered_memory.transfer.times import When
 
 _FOR_INTAKE = ("native", "refusal", "reasoning", "reasoning_content", "function_call", "annotations", "audio")

@@ -15,7 +15,7 @@ from tiered_memory.text.strings import map_strings
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.transfer.snapshot import envelope, fields, records
 from tiered_memory.transfer.snapshot.fields import Fields
-from tiered_memory.transfer.snapshot.merging import Contents, Merge
+from tiered_memory.transfer.snapshot.merge import Contents, Merge
 from tiered_memory.transfer.snapshot.records import Record, SavedSession
 from tiered_memory.transfer.source import Source, checked_path, fault, nothing_written
 from tiered_memory.transfer.spool import Spool

@@ -15,8 +15,8 @@ from tiered_memory.inputs import checks
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.text.strings import well_formed
 from tiered_memory.transfer import conversations, passages
+from tiered_memory.transfer.entries import Passage, Reading, Said
 from tiered_memory.transfer.formats import csv_logs, git, json_logs, names, notes
-from tiered_memory.transfer.reading import Passage, Reading, Said
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.transfer.snapshot import envelope
 from tiered_memory.transfer.source import Source, checked_path, nothing_written

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tiered_memory.models import specs
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import Guard
-from tiered_memory.models.loading import Loader
+from tiered_memory.models.lazy import Loader
 from tiered_memory.models.sentence_transformers import cross_encoder
 from tiered_memory.types import Check
 
