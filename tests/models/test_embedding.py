@@ -53,7 +53,7 @@ def test_an_async_embedder_is_refused():
 def test_naming_an_embedder_imports_and_starts_nothing():
     output = run_python("""
         import os, sys, threading
-        from tiered_memory.models.embedding import load_embedder
+        from tiered_memory.models.embedder import load_embedder
         os.environ["OPENAI_API_KEY"] = "unused"
         assert [load_embedder(spec).check().ok for spec in ("local", "local:nowhere", "openai:any")] == [True] * 3
         print({"onnxruntime", "tokenizers", "openai", "huggingface_hub"} & set(sys.modules), threading.active_count())
@@ -99,7 +99,7 @@ def test_a_new_size_that_lasts_is_accepted(moody, monkeypatch):
     with pytest.raises(ModelError, match="100 dimensions after 384"):
         embedder.embed(["after"])
 
-    monkeypatch.setattr(embedder, "_NEW_SIZE_SECONDS", 0)
+    monkeypatch.setattr("tiered_memory.models.embedder._NEW_SIZE_SECONDS", 0)
 
     assert embedder.embed(["after"]).shape == (1, 100)
 
@@ -167,7 +167,7 @@ def test_a_hung_call_does_not_hold_the_process_and_a_fork_still_embeds():
     output = run_python("""
         import os
         from tests.support.misbehaving import MoodyEmbedder
-        from tiered_memory.models.embedding import load_embedder
+        from tiered_memory.models.embedder import load_embedder
         embedder = load_embedder(model := MoodyEmbedder())
         embedder.embed_query("leaves an idle thread, which the child lacks")
         if os.fork() == 0:

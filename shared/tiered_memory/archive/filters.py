@@ -13,7 +13,7 @@ from tiered_memory.archive.index import UserIndex
 from tiered_memory.errors import ModelError
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import chunks, memories, messages
-from tiered_memory.storage.columns import digest
+from tiered_memory.storage.columns import key_hash
 from tiered_memory.types import Source
 
 _EMBEDDING_TTL = timedelta(hours=1)
@@ -98,7 +98,7 @@ def embed_query(scope: Scope, text: str, dimension: int) -> NDArray[np.float32]:
     """A unit vector comparable with the user's, through Redis if there is one. Raises `ModelError`."""
     embedder, redis = scope.store.embedder, scope.store.redis
     assert embedder is not None
-    name = f"embedding:{digest(embedder.name, str(dimension))[:12]}:{digest(text)}" if redis else ""
+    name = f"embedding:{key_hash(embedder.name, str(dimension))[:12]}:{key_hash(text)}" if redis else ""
     if redis and (cached := redis.get(scope.owner, name)) and len(cached) == 4 * dimension:
         return np.frombuffer(cached, "<f4")
     vector = embedder.embed_query(scope.store.mask(text))

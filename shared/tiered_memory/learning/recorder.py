@@ -14,7 +14,7 @@ from tiered_memory.language.terms import terms
 from tiered_memory.long_term import changes, ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
-from tiered_memory.storage.columns import digest, micros, moment
+from tiered_memory.storage.columns import key_hash, micros, moment
 from tiered_memory.storage.memories import ENDING, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
@@ -118,7 +118,7 @@ def checked(scope: Scope, finding: object) -> Finding:
 
 
 def _speaker_mark(name: str) -> str:
-    return digest(name.casefold())
+    return key_hash(name.casefold())
 
 
 def _task_terms(task: StoredMemory) -> set[str]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tiered_memory.inputs import checks
 from tiered_memory.runtime.store import Store
-from tiered_memory.storage.columns import digest
+from tiered_memory.storage.columns import key_hash
 from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.users import Identity, User
 from tiered_memory.storage.write import Write, run_write
@@ -30,7 +30,7 @@ class Scope:
 
     @cached_property
     def owner(self) -> str:
-        return digest(*self.identity)
+        return key_hash(*self.identity)
 
     @cached_property
     def sql(self) -> Sql:

@@ -116,14 +116,14 @@ def _folded(store: Store, working: Digest, new: Sequence[StoredMessage], *, use_
     limit = min(store.policy.summary_tokens, store.policy.max_tokens // 5)
     usable = [stored for stored in new if stored.recallable]
     said = [(role, store.mask(text[:20_000])) for role, text in summary.speaker_texts(each.message for each in usable)]
-    summary = working.summary
+    story = working.summary
     if said and limit > 1:
-        written = _written_by_llm(store, summary, said, limit) if use_llm else ""
-        summary = written or summary.extract_summary(summary, said, limit=limit, count=count)
+        written = _written_by_llm(store, story, said, limit) if use_llm else ""
+        story = written or summary.extract_summary(story, said, limit=limit, count=count)
     expiries = [each for each in (working.expires_at, *(stored.expires_at for stored in usable)) if each is not None]
     entities = summary.entities(working.entities, (text for role, text in said if role == "user"))
     requests = summary.requests(working.requests, said, count) if limit > 1 else []
-    return Digest(summary, entities, requests, min(expiries, default=None))
+    return Digest(story, entities, requests, min(expiries, default=None))
 
 
 def _written_by_llm(store: Store, previous: str, said: Sequence[tuple[str, str]], limit: int) -> str:

@@ -28,7 +28,7 @@ def moment(micros: int) -> datetime:
     return _EPOCH + micros * _MICROSECOND
 
 
-def digest(*parts: str) -> str:
+def key_hash(*parts: str) -> str:
     """A key of fixed size for ids of any length. Distinct lists of parts give distinct keys."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Text, bindparam, delete, func, or_, select, true, type_coerce, update
 
-from tiered_memory.storage.columns import digest, moment, to_json
+from tiered_memory.storage.columns import key_hash, moment, to_json
 from tiered_memory.storage.sql import Row, Sql, among, mine
 from tiered_memory.storage.tables import memories
 from tiered_memory.storage.write import Write
@@ -85,7 +85,7 @@ class StoredMemory:
     def fingerprint(self) -> str:
         """Equal for memories that say the same. The same words on another day are another event."""
         day = moment(self.valid_from).date().isoformat() if self.kind == "event" else ""
-        return digest(self.kind, " ".join(self.text.casefold().split()), to_json([self.value, self.metadata]), day)
+        return key_hash(self.kind, " ".join(self.text.casefold().split()), to_json([self.value, self.metadata]), day)
 
     def detached(self) -> Memory:
         """For a memory that is kept: a caller may change its dicts without changing ours."""
@@ -127,7 +127,7 @@ _DELETE = delete(memories).where(mine(memories), among(_c.item))
 
 
 def chain_of(key: str) -> str:
-    return digest(key)
+    return key_hash(key)
 
 
 def _from_row(row: Row) -> StoredMemory:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Select, bindparam, delete, or_, select, update
 
 from tiered_memory.storage import sessions
-from tiered_memory.storage.columns import digest, micros, moment, to_json
+from tiered_memory.storage.columns import key_hash, micros, moment, to_json
 from tiered_memory.storage.sql import Row, Sql, among, mine
 from tiered_memory.storage.tables import messages
 from tiered_memory.storage.write import Write
@@ -46,7 +46,7 @@ class StoredMessage:
 
 
 def key_of(session_id: str, message_id: str) -> str:
-    return digest(session_id, message_id)
+    return key_hash(session_id, message_id)
 
 
 def hit_id(owner: str, key: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import and_, bindparam, delete, select, text, update
 
 from tiered_memory.storage import users
-from tiered_memory.storage.columns import AnyText, digest
+from tiered_memory.storage.columns import AnyText, key_hash
 from tiered_memory.storage.sql import Row, Sql, among, mine
 from tiered_memory.storage.tables import sessions
 from tiered_memory.storage.tables import users as users_table
@@ -36,7 +36,7 @@ _AMONG = select(sessions).where(mine(sessions), among(sessions.c.session))
 
 
 def key_of(session_id: str) -> str:
-    return digest(session_id)
+    return key_hash(session_id)
 
 
 def read(sql: Sql, session: str) -> Row | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Integer, Text, bindparam, delete, or_, select, text, update
 
-from tiered_memory.storage.columns import AnyText, Json, digest
+from tiered_memory.storage.columns import AnyText, Json, key_hash
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.sql import Row, Sql, mine
 from tiered_memory.storage.tables import PER_USER, users
@@ -86,7 +86,7 @@ def lock(sql: Sql, identity: Identity | None) -> User | None:
         # Counting from the real time keeps the revisions after an erase above those before it.
         first = time.time_ns() // 1000
         row = sql.row(
-            _CREATE_OR_LOCK, **identity._asdict(), tenant_key=digest(identity.tenant), revision=first, never=_NEVER
+            _CREATE_OR_LOCK, **identity._asdict(), tenant_key=key_hash(identity.tenant), revision=first, never=_NEVER
         )
     return row and user_of(row)
 
@@ -114,7 +114,7 @@ def claim_maintenance(sql: Sql, *, now: int, until: int) -> bool:
 
 
 def ids(database: Database, tenant: str, *, limit: int | None, after: str | None) -> list[str]:
-    query = select(users.c.user_id).where(users.c.tenant_key == digest(tenant)).order_by(users.c.user_id).limit(limit)
+    query = select(users.c.user_id).where(users.c.tenant_key == key_hash(tenant)).order_by(users.c.user_id).limit(limit)
     if after is not None:
         query = query.where(users.c.user_id > after)
     return database.read(lambda connection: list(connection.execute(query).scalars()))
@@ -123,7 +123,7 @@ def ids(database: Database, tenant: str, *, limit: int | None, after: str | None
 def everyone(database: Database, *, tenant: str | None = None, due_by: int | None = None) -> Iterator[Identity]:
     conditions = []
     if tenant is not None:
-        conditions.append(users.c.tenant_key == digest(tenant))
+        conditions.append(users.c.tenant_key == key_hash(tenant))
     if due_by is not None:
         conditions.append(users.c.maintain_after <= due_by)
     return _paged(database, *conditions)

@@ -12,7 +12,7 @@ from functools import partial
 
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages
-from tiered_memory.storage.columns import digest
+from tiered_memory.storage.columns import key_hash
 from tiered_memory.storage.write import Write
 from tiered_memory.transfer.entries import Reading, Said
 from tiered_memory.transfer.spool import Spool
@@ -38,7 +38,7 @@ class _Thread:
             self.span = (min(at, self.span[0]), max(at, self.span[1])) if self.span else (at, at)
         said = [message.role, message.content or None, message.name, message.tool_calls, message.tool_call_id]
         before = "" if is_new_time else self.last_id
-        self.last_id = digest(conversation, before, str(at), json.dumps(said, sort_keys=True))
+        self.last_id = key_hash(conversation, before, str(at), json.dumps(said, sort_keys=True))
         return self.last_id
 
 
@@ -65,7 +65,7 @@ def load(
         # The file's name is left out, so that a renamed copy is recognised in the same session.
         derived = thread.id_of(name if own is None or own.id else name.removeprefix(ids[0]), message, at)
         thread.at = at or thread.at or reading.times.settled(own.when if own else None)
-        spare = message.id and digest(message.id, derived)
+        spare = message.id and key_hash(message.id, derived)
         return _Entry(session_id or name, replace(message, id=message.id or derived, at=thread.at), spare, bool(at))
 
     for batch in _backwards(spool) if _is_newest_first(spool, reading) else spool.batches():

@@ -9,7 +9,7 @@ from tiered_memory.archive import contents
 from tiered_memory.long_term import ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, tombstones
-from tiered_memory.storage.columns import digest, micros
+from tiered_memory.storage.columns import key_hash, micros
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.sql import batches
 from tiered_memory.storage.write import Write
@@ -24,7 +24,7 @@ _PAGE = 200
 
 def load(scope: Scope, spool: Spool[Passage], times: Times, path: Path | None) -> Iterator[tuple[int, int]]:
     """For each transaction, the number of passages that it handled and the number that it wrote."""
-    document = digest(str(path.resolve())) if path else None
+    document = key_hash(str(path.resolve())) if path else None
     # First, while all that is stored of the note is of its earlier state.
     revised = _revised(scope, spool, document) if document else {}
     for ids in batches(revised):
@@ -34,7 +34,7 @@ def load(scope: Scope, spool: Spool[Passage], times: Times, path: Path | None) -
 
 
 def _id_of(passage: Passage) -> str:
-    return f"mem_{digest(KIND, passage.identity)}"
+    return f"mem_{key_hash(KIND, passage.identity)}"
 
 
 def _write(scope: Scope, batch: list[Passage], times: Times, document: str | None, write: Write) -> int:

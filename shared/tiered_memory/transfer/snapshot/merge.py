@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tiered_memory.archive import contents
+from tiered_memory.archive.contents import add_memories
 from tiered_memory.long_term import ledger, removal
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
@@ -102,7 +102,7 @@ class Merge:
                 known.add(memory.id)
                 memories.insert(write, kept)
                 new.append(kept)
-        contents.add_memories(self._store, write, new)
+        add_memories(self._store, write, new)
         self._written["memories"] += len(new)
 
     def _as_it_fits(self, memory: StoredMemory) -> StoredMemory | None:
