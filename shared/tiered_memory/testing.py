@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.text.scripts import CJK
 
 __all__ = ["HashEmbedder", "ManualClock", "ScriptedLLM"]
 
 _Reply = str | Exception | Callable[[str], str]
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_CJK}]|[^\W_{_CJK}]+")
+_WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
 
 
 class ScriptedLLM:

@@ -3,7 +3,8 @@
 import re
 from enum import Flag, auto
 
-from tiered_memory.language.terms import CJK, fold
+from tiered_memory.language.terms import fold
+from tiered_memory.text.scripts import CJK
 
 
 class Cue(Flag):

@@ -9,8 +9,8 @@ from functools import lru_cache
 import Stemmer
 
 from tiered_memory.language.lexicon import BASE_FORMS, STOP_CHARACTERS, STOP_WORDS
+from tiered_memory.text.scripts import CJK
 
-CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
 _UNSPACED = CJK + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # with Thai, Lao, Burmese and Khmer
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])"  # Indic vowel signs are not \w
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}++(?:[-_./:@]{_LETTER}++)*+)")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiered_memory.language.rules import dialogue
-from tiered_memory.language.terms import CJK
 from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.text.scripts import CJK
 
 USER = "user"
 _MYSELF = frozenset({"i", "me", "myself", "我", "用户"})

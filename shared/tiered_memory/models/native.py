@@ -5,13 +5,12 @@ C++ while the interpreter shuts down aborts the process. So both wait, briefly, 
 """
 
 import atexit
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from tiered_memory.concurrency.forks import PerProcess
+from tiered_memory.concurrency.forks import ForkAware, PerProcess
 from tiered_memory.models.failures import Failure
 
 _LONGEST_WAIT = 5.0
@@ -49,12 +48,28 @@ def native_code() -> Iterator[None]:
             gate.changed.notify_all()
 
 
+class _ForkHooks(ForkAware):
+    def before_fork(self) -> None:
+        gate = _gate()
+        with gate.changed:
+            gate.forks += 1
+            gate.drain()
+
+    def after_fork_in_parent(self) -> None:
+        gate = _gate()
+        with gate.changed:
+            gate.forks = max(gate.forks - 1, 0)
+            gate.changed.notify_all()
+
+
+_fork_hooks = _ForkHooks()
+
+
 @cache
 def install_hooks() -> None:
     """Call it as soon as a model is named: a hook that is added while the process exits would not run."""
     atexit.register(_before_exit)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)
+    _fork_hooks.watch_forks()
 
 
 def _before_exit() -> None:
@@ -62,17 +77,3 @@ def _before_exit() -> None:
     with gate.changed:
         gate.exiting = True
         gate.drain()
-
-
-def _before_fork() -> None:
-    gate = _gate()
-    with gate.changed:
-        gate.forks += 1
-        gate.drain()
-
-
-def _after_fork() -> None:
-    gate = _gate()
-    with gate.changed:
-        gate.forks = max(gate.forks - 1, 0)
-        gate.changed.notify_all()

@@ -1,6 +1,5 @@
 """A hit as one short line: dated, with its speaker, and with the turn before where it needs that."""
 
-import re
 from collections.abc import Collection
 from datetime import tzinfo
 
@@ -12,6 +11,7 @@ from tiered_memory.policy import Policy
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates
 from tiered_memory.storage.columns import moment
+from tiered_memory.text.sentences import sentences
 from tiered_memory.text.tokens import Counter, cut_end, one_line
 
 _ROLE_NAMES = {code: role for role, code in ROLES.items()}
@@ -19,7 +19,6 @@ _STANDS_ALONE = 12  # keywords
 _FRAGMENT = 4
 _LEAD_IN_SHARE = 0.3
 _LONGEST_NAME = 40
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？；])|\n+")
 
 
 def lead_in_row(found: Candidates, hit: Ranked) -> int | None:
@@ -49,20 +48,16 @@ def card_line(
     return f"[{moment(hit.at).astimezone(zone).date()}] {label}: {_excerpt(chunk.text, wanted, room, count)}"
 
 
-def _sentences(text: str) -> list[str]:
-    return [line for part in _SENTENCE_END.split(text) if (line := one_line(part))] or [""]
-
-
 def _last_question(text: str) -> str:
-    sentences = _sentences(text)
-    return next((each for each in reversed(sentences) if each.endswith(("?", "？"))), sentences[-1])
+    said = sentences(text) or [""]
+    return next((each for each in reversed(said) if each.endswith(("?", "？"))), said[-1])
 
 
 def _excerpt(text: str, wanted: Collection[int], room: int, count: Counter) -> str:
     """The sentence with the most of the query's words, and as much around it as fits."""
     if count(whole := one_line(text)) <= room:
         return whole
-    pieces = [piece for sentence in _sentences(text) for piece in _pieces(sentence, room // 2, count)]
+    pieces = [piece for sentence in sentences(text) for piece in _pieces(sentence, room // 2, count)]
     matches = [len({term_hash(term) for term in terms(piece)}.intersection(wanted)) for piece in pieces]
     start = matches.index(max(matches))
     end = start + 1

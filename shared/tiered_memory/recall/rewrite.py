@@ -8,8 +8,9 @@ from datetime import datetime
 from tiered_memory.language.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns, without_asking_words
 from tiered_memory.language.dates import find_periods
 from tiered_memory.language.lexicon import STOP_CHARACTERS, STOP_WORDS
-from tiered_memory.language.terms import CJK, fold, term_hash, terms
+from tiered_memory.language.terms import fold, term_hash, terms
 from tiered_memory.storage.columns import micros
+from tiered_memory.text.scripts import CJK
 from tiered_memory.types import Message
 
 _LONGEST_QUERY = 4000

@@ -4,6 +4,7 @@ import json
 import re
 
 from tiered_memory.models.llm import LLM
+from tiered_memory.text.reasoning import without_reasoning_tags
 
 _TIMEOUT = 5.0
 _LONGEST_VARIANT = 300
@@ -18,7 +19,7 @@ _MARKER = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 def variants_of(query: str, llm: LLM, count: int) -> list[str]:
     """Raises `ModelError`."""
     reply = llm.complete(_PROMPT.format(count=count, query=json.dumps(query, ensure_ascii=False)), timeout=_TIMEOUT)
-    wordings = (text.encode(errors="replace").decode().strip() for text in _wordings(reply.rpartition("</think>")[2]))
+    wordings = (text.encode(errors="replace").decode().strip() for text in _wordings(without_reasoning_tags(reply)))
     return list(dict.fromkeys(text[:_LONGEST_VARIANT] for text in wordings if text and text != query))[:count]
 
 

@@ -7,8 +7,11 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tiered_memory.language.terms import CJK, terms
-from tiered_memory.text.tokens import Counter, cut_end, one_line
+from tiered_memory.language.terms import terms
+from tiered_memory.text.reasoning import without_reasoning_tags
+from tiered_memory.text.scripts import CJK
+from tiered_memory.text.sentences import sentences
+from tiered_memory.text.tokens import Counter, cut_end
 from tiered_memory.types import Message
 
 MOST_ENTITIES = 20
@@ -20,7 +23,6 @@ _REQUEST_TOKENS = 24
 _DIGIT = re.compile(r"\d")
 _DIGIT_OR_NAME = re.compile(r"\d|[a-z] [A-Z]")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ABOUT_SELF = re.compile(r"\b(?:i|my|we|our)\b|我", re.IGNORECASE)
 _REQUEST = re.compile(
     r"[?？]$|^(?:please|can you|could you|would you|i need|i want|i'd like|help|show|find|give|tell|make|write|book"
@@ -66,14 +68,14 @@ def requests(known: Sequence[str], said: Sequence[tuple[str, str]], count: Count
     found: list[str] = []
     for role, text in reversed(said[-_CANDIDATES:]):
         if role == "user" and len(found) < MOST_REQUESTS:
-            asked = [each for each in _sentences(text) if _REQUEST.search(each) and len(terms(each)) > 1]
+            asked = [each for each in _prose_sentences(text) if _REQUEST.search(each) and len(terms(each)) > 1]
             found[:0] = [cut_end(each, _REQUEST_TOKENS, count) for each in asked[:1]]
     return list(dict.fromkeys([*known, *found]))[-MOST_REQUESTS:]
 
 
 def extract_summary(previous: str, said: Sequence[tuple[str, str]], *, limit: int, count: Counter) -> str:
     """The sentences of the old summary and the new messages that say most, in their order."""
-    new = [f"{role}: {each}" for role, text in said for each in _sentences(text)]
+    new = [f"{role}: {each}" for role, text in said for each in _prose_sentences(text)]
     lines = [*previous.splitlines(), *_likeliest(new, max(_CANDIDATES, limit // 5))]
     words = [set(terms(line.partition(": ")[2] or line)) for line in lines]
     chosen: dict[int, str] = {}
@@ -101,13 +103,12 @@ def summary_prompt(previous: str, said: Sequence[tuple[str, str]], *, limit: int
 
 def summary_in(reply: str, *, limit: int, count: Counter) -> str:
     """Empty if the model gave only reasoning, or data instead of prose."""
-    text = reply.rpartition("</think>")[2].partition("<think>")[0].strip().strip("`").strip()
+    text = without_reasoning_tags(reply).strip().strip("`").strip()
     return "" if text.startswith(("{", "[", "json")) or not terms(text) else cut_end(text, limit, count)
 
 
-def _sentences(text: str) -> list[str]:
-    prose = _CODE.sub(" ", text[:_READ_CHARACTERS])
-    return [line for each in _SENTENCE_END.split(prose) if (line := one_line(each))]
+def _prose_sentences(text: str) -> list[str]:
+    return sentences(_CODE.sub(" ", text[:_READ_CHARACTERS]))
 
 
 def _likeliest(lines: list[str], count: int) -> list[str]:

@@ -10,10 +10,11 @@ from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks, jobs
 from tiered_memory.storage.jobs import Queue
 from tiered_memory.storage.sql import Row
+from tiered_memory.text.scripts import CJK
 from tiered_memory.types import Check, Health
 
 _STALLED_SECONDS = 300
-_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]{2}")
+_CJK_PAIR = re.compile(f"[{CJK}]{{2}}")
 _ENGLISH_ONLY = re.compile(r"all-MiniLM|all-mpnet|multi-qa-|(?<!multilingual-)e5-(small|base|large)|bge-\w+-en")
 
 
@@ -60,7 +61,7 @@ def _jobs(store: Store, census: Sequence[Row]) -> Iterator[Check]:
 def _language(store: Store) -> Iterator[Check]:
     if _ENGLISH_ONLY.search(store.embedder_name):
         sample = chunks.sample_texts(store.database, 500)
-        if sample and (share := sum(bool(_CJK.search(text)) for text in sample) / len(sample)) >= 0.1:
+        if sample and (share := sum(bool(_CJK_PAIR.search(text)) for text in sample) / len(sample)) >= 0.1:
             yield Check(
                 name="language",
                 ok=True,

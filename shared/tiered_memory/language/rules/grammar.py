@@ -12,6 +12,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
+from tiered_memory.text.scripts import has_chinese
+
 _REFERENCE = r"(?<!\?P)<(?:(\w+)=)?(\w+)>"
 # Cuts text into cues faster than a regex does. Every digit reads as 0, so that the cue "0000" is any year.
 _CUE_BYTES = bytes(byte if 97 <= byte <= 122 else 48 if 48 <= byte <= 57 else 32 for byte in range(256))
@@ -128,7 +130,7 @@ def language(code: str) -> Language:
 
 def languages_of(text: str) -> list[Language]:
     """Chinese often holds English names and terms, so English rules need a run of English words."""
-    if text.isascii() or not re.search("[\u4e00-\u9fff]", text):
+    if not has_chinese(text):
         return [language("en")]
     has_english = re.search(r"[A-Za-z'] [A-Za-z']{1,20} [A-Za-z]", text)
     return [language("zh"), language("en")] if has_english else [language("zh")]

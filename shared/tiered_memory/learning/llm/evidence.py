@@ -13,9 +13,10 @@ from tiered_memory.language.rules import dialogue
 from tiered_memory.language.rules.dialogue import Assertion
 from tiered_memory.language.rules.findings import key_part
 from tiered_memory.language.secrets import MASK, mask_secrets
-from tiered_memory.language.terms import CJK, terms
+from tiered_memory.language.terms import terms
 from tiered_memory.learning.llm.prompt import LONGEST_TURN, Turn, is_from_the_example
 from tiered_memory.learning.llm.reply import Item
+from tiered_memory.text.scripts import CJK
 from tiered_memory.text.strings import well_formed
 from tiered_memory.types import Finding
 

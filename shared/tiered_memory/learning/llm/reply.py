@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from tiered_memory.text.reasoning import without_reasoning_tags
+
 _LONGEST_REPLY = 200_000
 _MOST_ATTEMPTS = 200
 _LISTS = ("memories", "facts", "notes")
@@ -23,7 +25,7 @@ class Reply:
 
 def parse_reply(text: str) -> Reply | None:
     """None if there is no answer in `text`, which is not the same as an answer that lists nothing."""
-    answer = _without_reasoning(text[-_LONGEST_REPLY:])
+    answer = without_reasoning_tags(text[-_LONGEST_REPLY:])
     if re.fullmatch(r"(?:```\w*)?\s*(?:\[\s*\]|\{\s*\})\s*(?:```)?", answer.strip()):
         return Reply([], [])
     strays: list[Item] = []
@@ -33,12 +35,6 @@ def parse_reply(text: str) -> Reply | None:
         # A bare list, or what is whole of an answer that was cut off.
         strays += [item for item in _items(value if isinstance(value, list) else [value]) if "source" in item]
     return Reply(strays, []) if strays else None
-
-
-def _without_reasoning(text: str) -> str:
-    """Drafts inside the reasoning are not the answer. Some servers leave out the opening tag."""
-    after_reasoning = re.split(r"(?i)</(?:think|thinking|reasoning)>", text)[-1]
-    return re.split(r"(?i)<(?:think|thinking|reasoning)>", after_reasoning)[0]
 
 
 def _json_values(text: str) -> list[Any]:
