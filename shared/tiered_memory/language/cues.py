@@ -92,5 +92,12 @@ def without_asking_words(text: str) -> str:
     return text if text.isascii() else _ASKING_WORDS.sub(" ", text)
 
 
+def first_person(name: str, *, possessive: bool) -> str:
+    """What people say in place of their own name."""
+    if re.match(f"[{CJK}]", name):
+        return "我"
+    return "my" if possessive else "I"
+
+
 def _plain(text: str) -> str:
     return fold(text).replace("’", "'").strip()

@@ -11,6 +11,7 @@ from tiered_memory.language.dates import find_periods
 from tiered_memory.language.rules.findings import key_part
 from tiered_memory.language.secrets import MASK
 from tiered_memory.language.terms import terms
+from tiered_memory.language.words import TASK_FILLER
 from tiered_memory.long_term import changes, ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
@@ -23,7 +24,6 @@ from tiered_memory.types import Finding
 
 _SPEAKER = "speaker"
 _SHORTEST_TASK, _LONGEST_TASK = 2, 300
-_TASK_FILLER = r"^To do: |^待办：|\(.*\)$|[还得要去把了我]|必须|需要|之?前"
 
 
 class Teacher:
@@ -126,4 +126,4 @@ def _task_terms(task: StoredMemory) -> set[str]:
     text = task.text[:_LONGEST_TASK]
     for period in reversed(find_periods(text, moment(task.valid_from))):
         text = f"{text[: period.span[0]]} {text[period.span[1] :]}"
-    return set(terms(re.sub(_TASK_FILLER, " ", text)))
+    return set(terms(re.sub(TASK_FILLER, " ", text)))

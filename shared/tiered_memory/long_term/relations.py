@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiered_memory.language.rules import dialogue
+from tiered_memory.language.words import ALIASES, DETERMINER, MYSELF
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.text.scripts import CJK
 
 USER = "user"
-_MYSELF = frozenset({"i", "me", "myself", "我", "用户"})
-_ALIASES = frozenset({"alias", "aka", "also known as", "same as", "nickname", "is called", "又名", "别名", "昵称"})
 _NAME = r"\b[A-Z]\w++(?: [A-Z]\w++){0,3}"
 _LONGEST_TEXT = 1000
 
@@ -51,7 +50,7 @@ def _edge(memory: StoredMemory) -> _Edge:
         names = frozenset(map(_name, re.findall(_NAME, text))) - {"the", "my"}
         return _Edge(memory, names, frozenset(), dialogue.simplified(text).casefold())
     subject, predicate, thing = map(_name, parts)
-    if predicate.replace("_", " ") in _ALIASES:
+    if predicate.replace("_", " ") in ALIASES:
         return _Edge(memory, frozenset({subject, thing}), frozenset({subject, thing}))
     # "My sister Maria" makes "sister" and "Maria" one entity.
     is_named_kin = subject == USER and dialogue.is_household(parts[1])
@@ -72,8 +71,8 @@ def _parts(memory: StoredMemory) -> list[str] | None:
 
 
 def _name(words: str) -> str:
-    plain = re.sub(r"^(?:my|our|the) |^我的?(?=.)", "", " ".join(words.casefold().split()))
-    return USER if plain in _MYSELF else dialogue.canonical(plain)
+    plain = re.sub(DETERMINER, "", " ".join(words.casefold().split()))
+    return USER if plain in MYSELF else dialogue.canonical(plain)
 
 
 def _mentions(text: str, name: str) -> bool:

@@ -12,23 +12,13 @@ import numpy as np
 
 from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError
+from tiered_memory.language import probes
 from tiered_memory.models.embedder import Embedder, Vectors
 from tiered_memory.models.guard import REQUEST_TIMEOUT
 from tiered_memory.models.local import REPOSITORY
 
 log = logging.getLogger("tiered_memory.recall")
 
-_ENGLISH = (
-    "Which planet has most moons?",
-    "My landlord repainted our hallway.",
-    "How does compound interest work?",
-    "Goalkeepers rarely score.",
-    "Please rename that database column.",
-    "She plays cello on Sundays.",
-    "Boil lentils until soft.",
-    "Our ferry was cancelled.",
-)
-_CHINESE = ("哪颗行星的卫星最多？", "房东重新粉刷了走廊。", "守门员很少进球。", "把扁豆煮软。")
 _SPREAD_LIMITS = (0.045, 0.08)
 _DEGENERATE = 0.95
 _COLLAPSED = 0.35
@@ -65,7 +55,7 @@ def scale_of(embedder: Embedder) -> Scale:
         return known
     runner = Runner("calibration")
     try:
-        scale = _scale_from(runner.run(lambda: embedder.embed(_ENGLISH + _CHINESE), REQUEST_TIMEOUT))
+        scale = _scale_from(runner.run(lambda: embedder.embed(probes.ENGLISH + probes.CHINESE), REQUEST_TIMEOUT))
     except (ModelError, Overdue):
         log.warning("The embedder could not be calibrated, so off-topic questions may get cards.")
         scale = Scale()
@@ -76,7 +66,7 @@ def scale_of(embedder: Embedder) -> Scale:
 
 
 def _scale_from(vectors: Vectors) -> Scale:
-    english, chinese = (_cosines(part) for part in np.split(vectors, [len(_ENGLISH)]))
+    english, chinese = (_cosines(part) for part in np.split(vectors, [len(probes.ENGLISH)]))
     unrelated = float(english.mean())
     if unrelated > _DEGENERATE:  # a toy model that knows none of these words
         return Scale()

@@ -5,7 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tiered_memory.language.cues import Cue, cues_of, is_small_talk, leans_on_earlier_turns, without_asking_words
+from tiered_memory.language.cues import (
+    Cue,
+    cues_of,
+    first_person,
+    is_small_talk,
+    leans_on_earlier_turns,
+    without_asking_words,
+)
 from tiered_memory.language.dates import find_periods
 from tiered_memory.language.lexicon import STOP_CHARACTERS, STOP_WORDS
 from tiered_memory.language.terms import fold, term_hash, terms
@@ -109,7 +116,7 @@ def _in_first_person(question: str, known_speakers: Collection[int]) -> tuple[st
             continue
         rest = _AFTER_A_NAME.match(question, end)
         assert rest is not None
-        pieces += [question[done:start], "我" if _CJK_CHARACTER.match(word) else "my" if rest[1] else "I"]
+        pieces += [question[done:start], first_person(word, possessive=bool(rest[1]))]
         speakers.append(speaker)
         done = rest.end()
     return "".join(pieces) + question[done:], tuple(speakers)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tiered_memory.language.terms import terms
+from tiered_memory.language.words import NO_TOPIC
 from tiered_memory.long_term import ledger
 from tiered_memory.long_term.reminders import due_time
 from tiered_memory.runtime.store import Store
@@ -20,12 +21,6 @@ _SMALL = 200
 _CONSOLIDATED = "consolidated"
 _LEAST_REDUNDANCY, _MOST_REDUNDANCY = 0.5, 0.8
 _RIVALS_A_TERM = 20
-_NO_TOPIC = frozenset(
-    terms(
-        "user today yesterday tomorrow last next week weekend month year ago day night morning went got had made took "
-        "like likes not just very new some after 今天 昨天 明天 上周 下周 我去 去了 了一 我们 一个 一家 喜欢 天我 用户"
-    )
-)
 
 
 def weight(memory: StoredMemory, *, now: int, decay: float, redundancy: float = 0.0) -> float:
@@ -56,7 +51,7 @@ def groups(archived: Sequence[StoredMemory]) -> list[list[StoredMemory]]:
     """Each shares a word. The commonest word takes its memories first."""
     by_topic = defaultdict(list)
     for memory in filter(_can_be_consolidated, archived):
-        for term in set(terms(memory.text)) - _NO_TOPIC:
+        for term in set(terms(memory.text)) - NO_TOPIC:
             if len(term) > 1 and not term.isdigit():
                 by_topic[term].append(memory)
     found: list[list[StoredMemory]] = []

@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from tiered_memory.language.salience import has_possessive, is_about_self, is_request, names_in
 from tiered_memory.language.terms import terms
 from tiered_memory.text.reasoning import without_reasoning_tags
-from tiered_memory.text.scripts import CJK
 from tiered_memory.text.sentences import sentences
 from tiered_memory.text.tokens import Counter, cut_end
 from tiered_memory.types import Message
@@ -23,20 +23,6 @@ _REQUEST_TOKENS = 24
 _DIGIT = re.compile(r"\d")
 _DIGIT_OR_NAME = re.compile(r"\d|[a-z] [A-Z]")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_ABOUT_SELF = re.compile(r"\b(?:i|my|we|our)\b|我", re.IGNORECASE)
-_REQUEST = re.compile(
-    r"[?？]$|^(?:please|can you|could you|would you|i need|i want|i'd like|help|show|find|give|tell|make|write|book"
-    r"|fix|add|explain|suggest|recommend|order|cancel)\b|请|請|帮我|幫我|我想|我要|给我|給我",
-    re.IGNORECASE,
-)
-_ENTITY = re.compile(
-    r"\b[A-Z]{1,6}-?\d[A-Z\d-]{1,20}\b"  # order numbers and error codes
-    rf"|(?:(?<=[a-z,;:] )|(?<=[{CJK}]))[A-Z][A-Za-z\d]{{1,30}}(?: [A-Z][A-Za-z\d]{{1,30}}){{0,3}}"  # names
-    r"|(?<=[《「“`])[^《》「」“”`\n]{2,30}(?=[》」”`])"
-    rf"|(?<=[在去到从從])[{CJK}]{{2,4}}?(?:市|省|县|区|路|公园|大学|公司|医院|酒店|机场|站)"
-    r"|北京|上海|广州|深圳|杭州|成都|南京|武汉|西安|重庆|天津|苏州|香港|台北",
-    re.ASCII,
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,7 @@ def entities(known: Sequence[str], texts: Iterable[str]) -> list[str]:
     """The latest mentioned, last."""
     found = dict.fromkeys(known)
     for text in deque(texts, maxlen=2 * _CANDIDATES):
-        for name in _ENTITY.findall(text[:_READ_CHARACTERS]):
+        for name in names_in(text[:_READ_CHARACTERS]):
             found.pop(name, None)
             found[name] = None
     return list(found)[-MOST_ENTITIES:]
@@ -68,7 +54,7 @@ def requests(known: Sequence[str], said: Sequence[tuple[str, str]], count: Count
     found: list[str] = []
     for role, text in reversed(said[-_CANDIDATES:]):
         if role == "user" and len(found) < MOST_REQUESTS:
-            asked = [each for each in _prose_sentences(text) if _REQUEST.search(each) and len(terms(each)) > 1]
+            asked = [each for each in _prose_sentences(text) if is_request(each) and len(terms(each)) > 1]
             found[:0] = [cut_end(each, _REQUEST_TOKENS, count) for each in asked[:1]]
     return list(dict.fromkeys([*known, *found]))[-MOST_REQUESTS:]
 
@@ -117,15 +103,15 @@ def _likeliest(lines: list[str], count: int) -> list[str]:
     def promise(place: int) -> float:
         line = lines[place]
         worth = min(len(line.encode()), 60) + 40 * bool(_DIGIT_OR_NAME.search(line))
-        return worth * (0.5 if line.startswith("assistant: ") else 1.5 if " my " in line or "我" in line else 1.0)
+        return worth * (0.5 if line.startswith("assistant: ") else 1.5 if has_possessive(line) else 1.0)
 
     return [lines[place] for place in sorted(heapq.nlargest(count, range(len(lines)), key=promise))]
 
 
 def _worth(line: str, words: set[str]) -> float:
     """What users state about themselves, with names and numbers, is what later turns depend on."""
-    worth = min(len(words), 8) + 3 * min(len(_ENTITY.findall(line.partition(": ")[2])), 2)
+    worth = min(len(words), 8) + 3 * min(len(names_in(line.partition(": ")[2])), 2)
     worth += 3 * bool(_DIGIT.search(line))
     if line.startswith("assistant: "):
         return worth * 0.5
-    return worth * (0.6 if line.endswith(("?", "？")) else 1.5 if _ABOUT_SELF.search(line) else 1.0)
+    return worth * (0.6 if line.endswith(("?", "？")) else 1.5 if is_about_self(line) else 1.0)

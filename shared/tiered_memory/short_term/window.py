@@ -1,23 +1,15 @@
 """The window: the end of the conversation, admitted turn by turn while there is room."""
 
-import re
 from collections.abc import Iterable
 from itertools import islice
 
+from tiered_memory.language.salience import looks_back
 from tiered_memory.short_term.turns import Turn, fitted, message_tokens, turns_of, without_reasoning
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.text.tokens import Counter
 from tiered_memory.types import Message
 
 _WIDENING = 2
-_LOOKS_BACK = re.compile(
-    r"\b(?:as|like) (?:i|we|you) (?:said|mentioned|discussed|told)\b"
-    r"|\b(?:said|mentioned|discussed|told (?:you|me)|asked|talked about)\b"
-    r"[^.?!]{0,30}\b(?:earlier|before|above|previously)\b"
-    r"|\bearlier(?:,| (?:i|we|you)\b)|\bat the (?:start|beginning) of (?:this|our)\b"
-    r"|刚才|剛才|刚刚|剛剛|(?:之前|前面|上面|一开始|先前)[^。？！]{0,4}(?:说|說|提|讲|講|问|問|聊)",
-    re.IGNORECASE,
-)
 
 
 class Window:
@@ -42,7 +34,7 @@ class Window:
                 self._current = self._waiting.pop(0)
         self.unstored_question = None if self._current else query
         self.question = self._current.question if self._current else None if query is None else Message("user", query)
-        if self.question and _LOOKS_BACK.search(self.question.text[:2000]):
+        if self.question and looks_back(self.question.text):
             self._waiting += islice(turns, max_turns * (_WIDENING - 1))
         self.question_tokens = message_tokens(self.question, count) if self.question else 0
         self.tokens = 0

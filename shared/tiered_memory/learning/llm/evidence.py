@@ -14,6 +14,7 @@ from tiered_memory.language.rules.dialogue import Assertion
 from tiered_memory.language.rules.findings import key_part
 from tiered_memory.language.secrets import MASK, mask_secrets
 from tiered_memory.language.terms import terms
+from tiered_memory.language.words import THE_USER
 from tiered_memory.learning.llm.prompt import LONGEST_TURN, Turn, is_from_the_example
 from tiered_memory.learning.llm.reply import Item
 from tiered_memory.text.scripts import CJK
@@ -129,7 +130,7 @@ def _related(finding: Finding, item: Item, turn: Turn) -> Finding:
     parts = [_words(part) for part in item["relation"]] if isinstance(item.get("relation"), list) else []
     if len(parts) != 3 or not all(parts):
         return finding
-    subject, predicate, thing = ("user" if part.lower() in ("i", "the user", "我", "用户") else part for part in parts)
+    subject, predicate, thing = ("user" if part.lower() in THE_USER else part for part in parts)
     if not _terms(f"{subject} {thing}") - {"user"} <= _terms(turn.text):
         return finding
     return replace(finding, metadata={"subject": subject, "predicate": predicate, "object": thing})
