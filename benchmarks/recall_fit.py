@@ -16,7 +16,8 @@ import numpy as np
 from recall_sets import Conversation, asked, read_sets, stored
 
 from tiered_memory import TieredMemory
-from tiered_memory.archive.filters import Filters, fetch
+from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.texts import fetch
 from tiered_memory.recall.gather import gather
 from tiered_memory.recall.signals import signals_of
 from tiered_memory.recall.weights import CHOSEN, FITTED

@@ -15,8 +15,9 @@ from tiered_memory.runtime.telemetry import span
 from tiered_memory.short_term import working_memory
 from tiered_memory.storage import messages as stored_messages
 from tiered_memory.storage import sessions
-from tiered_memory.turn import add, context
+from tiered_memory.turn import add, context, sync
 from tiered_memory.types import Context, Message
+from tiered_memory.worker.catch_up import catch_up
 
 if TYPE_CHECKING:
     from tiered_memory.user import UserMemory
@@ -53,7 +54,7 @@ class Session:
         Where the two differ, the transcript is rewound to follow the history, and nothing is learned twice.
         """
         with span("sync"):
-            return add.sync(self._scope, self._id, self._checked(messages))
+            return sync.sync(self._scope, self._id, self._checked(messages))
 
     def messages(self, last: int | None = None) -> list[Message]:
         """The transcript in the order written, or its last messages."""
@@ -83,6 +84,7 @@ class Session:
             raise InvalidInput("shared must be a list of user handles, such as [memory.user('team')].")
         scopes.pop((self._scope.store, self._scope.owner), None)
         with span("context"):
+            catch_up(self._scope, in_session=sessions.key_of(self._id), embedded_too=True)
             return context.build(
                 self._scope, self._id, question, budget=budget, shared=list(scopes.values()), note_use=note_use
             )

@@ -1,22 +1,15 @@
-"""Filtering an index, and fetching the text of the rows that won."""
+"""Which rows of an index a search may return."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tiered_memory.archive.heads import MESSAGE, NEVER, STATUSES, label_hash, tags
+from tiered_memory.archive.heads import NEVER, STATUSES, label_hash, tags
 from tiered_memory.archive.index import UserIndex
-from tiered_memory.errors import ModelError
-from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import chunks, memories, messages
-from tiered_memory.storage.columns import key_hash
-from tiered_memory.types import Source
-
-_EMBEDDING_TTL = timedelta(hours=1)
+from tiered_memory.archive.texts import Chunk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +44,7 @@ class Filters:
             mask &= np.bincount(index.postings([tag]).rows, minlength=len(index)) > 0
         return mask
 
-    def admits(self, chunk: "Chunk") -> bool:
+    def admits(self, chunk: Chunk) -> bool:
         missing = object()
         same = all(chunk.metadata.get(key, missing) == value for key, value in self.where.items())
         return same and (self.kinds is None or chunk.kind in self.kinds)
@@ -66,44 +59,3 @@ def _current(index: UserIndex, now: int) -> NDArray[np.bool_]:
         index.memo["ends"] = ends
     current: NDArray[np.bool_] = index.memo["ends"] > now
     return current
-
-
-@dataclass(frozen=True, kw_only=True)
-class Chunk:
-    """A piece of a message or memory, with secrets masked."""
-
-    id: str
-    text: str
-    kind: str
-    speaker: str | None
-    sources: tuple[Source, ...]
-    metadata: dict[str, Any]
-
-
-def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
-    """By chunk number, in one round trip. A chunk that was destroyed meanwhile is missing."""
-    found = {}
-    for row in chunks.texts(scope.sql, numbers):
-        number, text, key, session_id, message_id, name, memory_id, kind, statements, metadata = row
-        if key is not None:
-            id, kind, sources = messages.hit_id(scope.owner, key), MESSAGE, ((session_id, message_id),)
-            found[number] = Chunk(id=id, text=text, kind=kind, speaker=name, sources=sources, metadata=metadata)
-        elif memory_id is not None:
-            stated = memories.sources_in(statements)
-            found[number] = Chunk(id=memory_id, text=text, kind=kind, speaker=None, sources=stated, metadata=metadata)
-    return found
-
-
-def embed_query(scope: Scope, text: str, dimension: int) -> NDArray[np.float32]:
-    """A unit vector comparable with the user's, through Redis if there is one. Raises `ModelError`."""
-    embedder, redis = scope.store.embedder, scope.store.redis
-    assert embedder is not None
-    name = f"embedding:{key_hash(embedder.name, str(dimension))[:12]}:{key_hash(text)}" if redis else ""
-    if redis and (cached := redis.get(scope.owner, name)) and len(cached) == 4 * dimension:
-        return np.frombuffer(cached, "<f4")
-    vector = embedder.embed_query(scope.store.mask(text))
-    if len(vector) != dimension:
-        raise ModelError(f"The embedder gives {len(vector)} dimensions, and the stored vectors have {dimension}")
-    if redis:
-        redis.put(scope.owner, name, vector.astype("<f4").tobytes(), _EMBEDDING_TTL)
-    return vector

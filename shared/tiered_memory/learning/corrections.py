@@ -1,23 +1,19 @@
 """Acts on "No, I meant…": the wrong memory is rejected, and the wrong turn is demoted in recall."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from tiered_memory.archive import contents
 from tiered_memory.language.dates import find_periods
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.dialogue import Correction, topic_of
 from tiered_memory.learning.recorder import Teacher
 from tiered_memory.long_term import ledger
-from tiered_memory.runtime.store import Store
-from tiered_memory.storage import memories, messages
+from tiered_memory.long_term.demotion import demote
+from tiered_memory.storage import memories
 from tiered_memory.storage.messages import StoredMessage
-from tiered_memory.storage.write import Write
-from tiered_memory.types import Finding, Source
-
-DEMOTED = 0.3
+from tiered_memory.types import Finding
 
 
 @dataclass(frozen=True)
@@ -67,12 +63,6 @@ def amend(teacher: Teacher, source: StoredMessage, amendment: Amendment) -> None
         teacher.teach(source, replace(finding, announces_change=True))
     demoted = [*amendment.answers, *([turn] if wrong or amendment.misspoke else [])]
     demote(store, write, [each.source for each in demoted])
-
-
-def demote(store: Store, write: Write, sources: Iterable[Source]) -> None:
-    items = [row.item for row in messages.outline_of(write, [messages.key_of(*source) for source in sources])]
-    messages.change(write, items, weight=DEMOTED)
-    contents.change_heads(store, write, items, weight=DEMOTED)
 
 
 def _topic(finding: Finding) -> str:

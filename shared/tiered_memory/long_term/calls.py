@@ -8,8 +8,8 @@ from typing import Any, get_args
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
-from tiered_memory.learning import corrections
 from tiered_memory.long_term import changes, ledger, profile, relations, reminders, removal
+from tiered_memory.long_term.demotion import demote
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
 from tiered_memory.storage.columns import micros
@@ -75,7 +75,7 @@ def correct(scope: Scope, id: str, text: str) -> Memory:
             raise InvalidInput("That memory was already corrected or rejected. Correct the one that replaced it.")
         place = changes.accept if wrong.status == "pending" else ledger.admit
         right = place(scope.store, write, ledger.correct(scope.store, write, wrong, text))
-        corrections.demote(scope.store, write, wrong.sources)
+        demote(scope.store, write, wrong.sources)
         write.audit("correct", [wrong.id, right.id])
         return right.public()
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from datetime import tzinfo
 
-from tiered_memory.archive.filters import Chunk
 from tiered_memory.archive.heads import ROLES
+from tiered_memory.archive.texts import Chunk
 from tiered_memory.language import traits
 from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.policy import Policy

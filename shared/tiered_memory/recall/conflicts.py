@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tiered_memory.archive.filters import Chunk, Filters
+from tiered_memory.archive.filters import Filters
 from tiered_memory.archive.heads import MESSAGE, ROLES, STATUSES
+from tiered_memory.archive.texts import Chunk
 from tiered_memory.language import traits
 from tiered_memory.language.cues import Cue
 from tiered_memory.recall.layout import Rows

@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from tiered_memory.archive.filters import Chunk, Filters
+from tiered_memory.archive.filters import Filters
 from tiered_memory.archive.heads import MESSAGE, ROLES
+from tiered_memory.archive.texts import Chunk
 from tiered_memory.language.terms import fold
 from tiered_memory.language.traits import ENDS_IN_QUESTION, TASTE
 from tiered_memory.recall.layout import Values

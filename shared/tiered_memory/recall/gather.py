@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tiered_memory.archive import cache, oversized
-from tiered_memory.archive.filters import Filters, embed_query
+from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.texts import embed_query
 from tiered_memory.errors import ModelError
 from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.models.embedder import Vectors

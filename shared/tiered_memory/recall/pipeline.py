@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tiered_memory.archive.filters import Chunk, Filters, fetch
+from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.texts import Chunk, fetch
 from tiered_memory.errors import ModelError
 from tiered_memory.language.cues import is_small_talk
 from tiered_memory.recall import conflicts, cut, gate, rank

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tiered_memory.archive.filters import Chunk
+from tiered_memory.archive.texts import Chunk
 from tiered_memory.models.reranker import Reranker
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.search import Candidates, Mask

@@ -1,4 +1,4 @@
-"""`add` and `sync`: messages and the work that they cause, in one transaction."""
+"""`add`: messages and the work that they cause, in one transaction."""
 
 import uuid
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.short_term import transcript, working_memory
-from tiered_memory.short_term.alignment import Line, align
 from tiered_memory.storage import messages, sessions, tombstones
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.messages import StoredMessage
@@ -25,10 +24,6 @@ def add(scope: Scope, session_id: str, given: Sequence[Message], *, learn: bool)
     if not given:
         return []
     return scope.write(lambda write: write_messages(scope, write, session_id, [(message, learn) for message in given]))
-
-
-def sync(scope: Scope, session_id: str, history: Sequence[Message]) -> list[Message]:
-    return scope.write(lambda write: _sync(scope, write, session_id, history)) if history else []
 
 
 def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Message, bool]]) -> list[Message]:
@@ -90,33 +85,3 @@ def _quotes_recall(message: Message) -> bool:
 
 def _said(message: Message) -> tuple[object, ...]:
     return message.role, message.content or None, message.tool_calls, message.tool_call_id
-
-
-def _sync(scope: Scope, write: Write, session_id: str, history: Sequence[Message]) -> list[Message]:
-    session = sessions.key_of(session_id)
-    rows, stones = messages.outline(write, session), tombstones.of_session(write, session)
-    places = {row.item: Line(row.key, row.role, row.fingerprint, row.tool_step) for row in rows if not row.cleared}
-    places |= {stone.item: Line(stone.key, "", stone.mark or 0, forgotten=True) for stone in stones if stone.item}
-    items = sorted(places)
-    lines = [_line(session_id, message) for message in history]
-    cleared = {row.key for row in rows if row.cleared}
-    sent = [(message, line) for message, line in zip(history, lines, strict=True) if line.key not in cleared]
-    kept, known = align([places[item] for item in items], [line for _, line in sent])
-    contradicted = [places[item] for item in items[kept:]]
-    if sent and any(not line.forgotten for line in contradicted):
-        working_memory.rewind(scope.store, write, session_id, start=items[kept])
-    stored_keys = {row.key for row in rows}
-    # A message that was rewound or cleared, and now comes again, has taught all that it has to teach.
-    taught = {row.fingerprint for row in rows if row.cleared} | {line.fingerprint for line in contradicted}
-    forgotten = {line.fingerprint for line in contradicted if line.forgotten}
-    to_write = [(message, True) for message, line in sent[:known] if line.key in stored_keys]  # they may be edits
-    for place, (message, line) in enumerate(sent[known:], start=known + 1):
-        if tombstones.mark_of(line.fingerprint) not in forgotten or place == len(sent):
-            rewound = line.key in stored_keys
-            to_write.append((replace(message, id=None) if rewound else message, line.fingerprint not in taught))
-    return write_messages(scope, write, session_id, to_write)
-
-
-def _line(session_id: str, message: Message) -> Line:
-    key = None if message.id is None else messages.key_of(session_id, message.id)
-    return Line(key, message.role, messages.fingerprint(message), messages.is_tool_step(message))

@@ -1,5 +1,6 @@
 """The block: goal, profile, summary and cards, admitted line by line while there is room."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tiered_memory.short_term.turns import MESSAGE_OVERHEAD
@@ -15,36 +16,45 @@ _HEADINGS = {
 }
 
 
-class _Entry(NamedTuple):
+class Line(NamedTuple):
     section: str
-    line: str
+    text: str
+    subject: Any = None
+    """The memory, hit or text that it shows."""
+    place: tuple[int, ...] = ()
+    """Lines are admitted best first, and shown in this order."""
+    under: str = ""
+    """A heading within the section, shown once above the neighbours that share it."""
+
+
+class _Entry(NamedTuple):
+    line: Line
     tokens: int
-    subject: Any
 
 
 class Block:
     def __init__(self, count: Counter) -> None:
         self._count = count
         self._entries: list[_Entry] = []
-        self._sections: set[str] = set()
+        self._headings: set[str] = set()
         self.tokens = 0
         # The block may have to travel as a message of its own.
         self.frame_tokens = count(f"{OPENING}\n{CLOSING}\n\n") + MESSAGE_OVERHEAD
 
-    def admit(self, section: str, text: str, room: int, subject: Any = None) -> bool:
+    def admit(self, line: Line, room: int) -> bool:
         """`room` is for the whole block."""
-        line = f"- {escaped(text)}\n"
-        tokens = self._count(line) + (0 if section in self._sections else self._count(f"{_HEADINGS[section]}\n"))
+        new_headings = {_HEADINGS[line.section], line.under} - self._headings - {""}
+        tokens = self._count(_rendered(line)) + sum(self._count(f"{heading}\n") for heading in new_headings)
         total = (self.tokens or self.frame_tokens) + tokens
         if total > room:
             return False
-        self._entries.append(_Entry(section, line, tokens, subject))
-        self._sections.add(section)
+        self._entries.append(_Entry(line, tokens))
+        self._headings |= new_headings
         self.tokens = total
         return True
 
     def withdraw(self, subjects: list[Any]) -> None:
-        self._entries = [entry for entry in self._entries if entry.subject not in subjects]
+        self._entries = [entry for entry in self._entries if entry.line.subject not in subjects]
 
     def settle(self, room: int) -> None:
         """Count the whole, since a tokenizer need not add up, and drop the last admitted until it fits."""
@@ -58,17 +68,29 @@ class Block:
     def text(self) -> str:
         if not self._entries:
             return ""
-        parts = [f"{OPENING}\n"]
-        for section, heading in _HEADINGS.items():
-            if lines := [entry.line for entry in self._entries if entry.section == section]:
-                parts += [f"{heading}\n", *lines]
-        return "".join([*parts, CLOSING])
+        sections = (part for section in _HEADINGS for part in self._section(section))
+        return "".join([f"{OPENING}\n", *sections, CLOSING])
 
     def subjects(self, *sections: str) -> list[Any]:
-        return [entry.subject for entry in self._entries if entry.section in sections and entry.subject is not None]
+        return [line.subject for line, _ in self._entries if line.section in sections and line.subject is not None]
 
     def split(self) -> dict[str, int]:
         tokens = dict.fromkeys(_HEADINGS, 0)
         for entry in self._entries:
-            tokens[entry.section] += entry.tokens
+            tokens[entry.line.section] += entry.tokens
         return tokens | {"frame": self.tokens - sum(tokens.values())}
+
+    def _section(self, section: str) -> Iterator[str]:
+        lines = sorted((line for line, _ in self._entries if line.section == section), key=lambda line: line.place)
+        if lines:
+            yield f"{_HEADINGS[section]}\n"
+        under = ""
+        for line in lines:
+            if line.under and line.under != under:
+                yield f"{escaped(line.under)}\n"
+            under = line.under
+            yield _rendered(line)
+
+
+def _rendered(line: Line) -> str:
+    return f"- {escaped(line.text)}\n"

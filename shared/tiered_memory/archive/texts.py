@@ -1,0 +1,59 @@
+"""Fetching the texts of the rows that won, and a query's vector."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.errors import ModelError
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import chunks, memories, messages
+from tiered_memory.storage.columns import key_hash
+from tiered_memory.types import Source
+
+_EMBEDDING_TTL = timedelta(hours=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    """A piece of a message or memory, with secrets masked."""
+
+    id: str
+    text: str
+    kind: str
+    speaker: str | None
+    sources: tuple[Source, ...]
+    metadata: dict[str, Any]
+
+
+def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
+    """By chunk number, in one round trip. A chunk that was destroyed meanwhile is missing."""
+    found = {}
+    for row in chunks.texts(scope.sql, numbers):
+        number, text, key, session_id, message_id, name, memory_id, kind, statements, metadata = row
+        if key is not None:
+            id, kind, sources = messages.hit_id(scope.owner, key), MESSAGE, ((session_id, message_id),)
+            found[number] = Chunk(id=id, text=text, kind=kind, speaker=name, sources=sources, metadata=metadata)
+        elif memory_id is not None:
+            stated = memories.sources_in(statements)
+            found[number] = Chunk(id=memory_id, text=text, kind=kind, speaker=None, sources=stated, metadata=metadata)
+    return found
+
+
+def embed_query(scope: Scope, text: str, dimension: int) -> NDArray[np.float32]:
+    """A unit vector comparable with the user's, through Redis if there is one. Raises `ModelError`."""
+    embedder, redis = scope.store.embedder, scope.store.redis
+    assert embedder is not None
+    name = f"embedding:{key_hash(embedder.name, str(dimension))[:12]}:{key_hash(text)}" if redis else ""
+    if redis and (cached := redis.get(scope.owner, name)) and len(cached) == 4 * dimension:
+        return np.frombuffer(cached, "<f4")
+    vector = embedder.embed_query(scope.store.mask(text))
+    if len(vector) != dimension:
+        raise ModelError(f"The embedder gives {len(vector)} dimensions, and the stored vectors have {dimension}")
+    if redis:
+        redis.put(scope.owner, name, vector.astype("<f4").tobytes(), _EMBEDDING_TTL)
+    return vector
