@@ -12,7 +12,8 @@ from tiered_memory.storage.connect import WAIT_SECONDS
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.tables import store
 
-VERSION = "0001"
+_MIGRATIONS = Path(__file__).with_name("migrations")
+VERSION = max(script.name[:4] for script in _MIGRATIONS.glob("versions/0*.py"))
 VERSION_TABLE = "tm_version"
 _MIGRATION_LOCK = 0x746D_6D69_6772
 
@@ -78,7 +79,7 @@ def _run_migrations(connection: Connection) -> None:
     from alembic.runtime.migration import MigrationContext
     from alembic.script import ScriptDirectory
 
-    scripts = ScriptDirectory(str(Path(__file__).with_name("migrations")))
+    scripts = ScriptDirectory(str(_MIGRATIONS))
     context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
     for script in reversed(list(scripts.iterate_revisions(VERSION, context.get_current_revision()))):
         script.module.upgrade(Operations(context))
