@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
+from tiered_memory.language.chinese import simplified
 from tiered_memory.language.lexicon import BASE_FORMS, STOP_CHARACTERS, STOP_WORDS
 from tiered_memory.text.scripts import CJK
 
@@ -39,10 +40,11 @@ def terms(text: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """Without the differences that a reader overlooks: case, width and accents."""
+    """Without the differences that a reader overlooks: case, width, accents and traditional characters."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return simplified(unicodedata.normalize("NFC", plain))
 
 
 def term_hash(term: str) -> int:

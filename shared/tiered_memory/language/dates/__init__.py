@@ -8,6 +8,7 @@ from datetime import UTC, datetime, time
 from itertools import islice
 from typing import Literal
 
+from tiered_memory.language.chinese import simplified
 from tiered_memory.language.dates import chinese, english
 from tiered_memory.language.dates.calendar import Calendar, Days, Grain
 
@@ -34,7 +35,8 @@ def find_periods(text: str, now: datetime, *, prefer: Literal["past", "future"] 
     """
     zone = now.tzinfo or UTC
     periods: list[Period] = []
-    for span, days in sorted(_readings(text, Calendar(now.date(), prefer)), key=_earliest_then_longest):
+    readings = _readings(simplified(text), Calendar(now.date(), prefer))
+    for span, days in sorted(readings, key=_earliest_then_longest):
         if not periods or span[0] >= periods[-1].span[1]:
             start, end = (datetime.combine(day, time(), zone) for day in (days.start, days.end))
             periods.append(Period(start, end, span, days.grain))
