@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -149,6 +150,16 @@ def test_presets_and_a_budget_from_the_model(open_store):
     assert Policy.for_context_size(8000).max_tokens == 4800
     policies = [open_store(":memory:", policy=name).policy for name in ("minimal", "chat", "task")]
     assert [(policy.max_tokens, policy.cards) for policy in policies] == [(500, 0), (2000, 2), (4000, 5)]
+
+
+def test_only_the_default_budget_comes_with_room_for_tool_steps(open_store):
+    auto = open_store(":memory:").policy
+    assert (auto.max_tokens, auto.turn_tokens, auto.cards) == (4000, 32_000, 20)
+    assert Policy(cards=2).turn_tokens == replace(auto, max_turns=3).turn_tokens == 32_000
+
+    bounded = [Policy(max_tokens=4000), replace(auto, max_tokens=2000), Policy.preset("task")]
+    assert [policy.turn_tokens for policy in [*bounded, Policy.for_context_size(8000)]] == [0, 0, 0, 0]
+    assert Policy(max_tokens=2000, turn_tokens=8000).turn_tokens == 8000
 
 
 def test_chinese_is_not_counted_as_four_characters_a_token():

@@ -54,7 +54,7 @@ def _options(
     llm: Annotated[str | None, _setting("--llm", "NAME", "What learns and summarises: openai:MODEL or none.")] = None,
     reranker: Annotated[str | None, _setting("--reranker", "NAME", "sentence-transformers:MODEL or none.")] = None,
     redis_url: Annotated[str | None, _setting("--redis-url", "URL", "redis://... or none.")] = None,
-    policy: Annotated[str | None, _setting("--policy", "NAME", "minimal, chat or task.")] = None,
+    policy: Annotated[str | None, _setting("--policy", "NAME", "auto, minimal, chat or task.")] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,

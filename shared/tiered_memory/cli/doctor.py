@@ -35,7 +35,7 @@ def doctor(context: typer.Context, as_json: JsonOption = False) -> None:
     Nothing is written.
     """
     chosen = chosen_settings(context)
-    Policy.preset(chosen["policy"] or "task")  # or its refusal would be blamed on the database
+    Policy.preset(chosen["policy"] or "auto")  # or its refusal would be blamed on the database
     with terminal.working("Checking"):
         store = _store_health(context, chosen)
         checks = (*store.checks, *_cache_check(chosen["redis_url"]), *_model_checks(chosen))

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.policy.defaults import Default, is_whole_number
 from tiered_memory.policy.learning import LearningOptions
 from tiered_memory.policy.recall import RecallOptions
 from tiered_memory.text.tokens import estimate_tokens
@@ -15,20 +16,31 @@ from tiered_memory.text.tokens import estimate_tokens
 __all__ = ["Policy"]
 
 _PRESETS: dict[str, dict[str, Any]] = {
+    "auto": {},
     "minimal": {"max_tokens": 500, "cards": 0},
     "chat": {"max_tokens": 2000, "cards": 2},
     "task": {"max_tokens": 4000, "cards": 5},
 }
 _SHARE_OF_MODEL_CONTEXT = 0.6
-_LEAST = {"max_tokens": 1, "max_turns": 1, "profile_items": 0, "summary_tokens": 0, "summary_every": 1, "cache_mb": 0}
+_LEAST = {
+    "max_tokens": 1,
+    "turn_tokens": 0,
+    "max_turns": 1,
+    "profile_items": 0,
+    "summary_tokens": 0,
+    "summary_every": 1,
+    "cache_mb": 0,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy(RecallOptions, LearningOptions):
-    """Settings, all optional. The defaults are the preset "task"."""
+    """Settings, all optional. The defaults are the preset "auto"."""
 
-    max_tokens: int = 4000
-    """The budget for block, window and question together."""
+    max_tokens: int = Default(4000)
+    """The budget for block, window and question. Given with no `turn_tokens`, it bounds the tool steps too."""
+    turn_tokens: int = Default(32_000)
+    """Room for the running turn's tool steps, beside `max_tokens`. It is 0 if only `max_tokens` is given."""
     max_turns: int = 10
     """The most turns in the window. A turn is a user message and all that answers it."""
     token_counter: Callable[[str], int] = estimate_tokens
@@ -54,7 +66,8 @@ class Policy(RecallOptions, LearningOptions):
         LearningOptions.__post_init__(self)
         for name, least in _LEAST.items():
             value = getattr(self, name)
-            if type(value) not in ((int, float) if name == "cache_mb" else (int,)) or not value >= least:
+            is_number = is_whole_number(value) or (name == "cache_mb" and type(value) is float)
+            if not is_number or not value >= least:
                 raise InvalidInput(f"Policy.{name} must be a whole number, {least} or more.")
         for name in ("episode_after", "lease"):
             if not isinstance(getattr(self, name), timedelta) or getattr(self, name) <= timedelta(0):
@@ -63,10 +76,12 @@ class Policy(RecallOptions, LearningOptions):
             raise InvalidInput("Policy.token_counter must be a function from a text to its number of tokens.")
         if self.redact is not None and not callable(self.redact):
             raise InvalidInput("Policy.redact must be a function from a text to the text to store, or None.")
+        if isinstance(self.turn_tokens, Default) and not isinstance(self.max_tokens, Default):
+            object.__setattr__(self, "turn_tokens", Default(0))
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> Policy:
-        """The preset "minimal", "chat" or "task", with any changes."""
+        """The preset "auto", "minimal", "chat" or "task", with any changes."""
         if name not in _PRESETS:
             raise InvalidInput(f"There is no such policy preset. Use one of {', '.join(_PRESETS)}, or a Policy(...).")
         return cls(**{**_PRESETS[name], **changes})

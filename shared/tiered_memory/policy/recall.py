@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.policy.defaults import Default, is_whole_number
 
 SIGNALS = ("meaning", "contrast", "keywords", "time", "conversation", "speaker", "wording", "kind", "weight", "age")
 _RANGES = {"cards": (0, 1000), "card_tokens": (10, 10_000), "query_variants": (0, 3), "rerank_top": (0, 1000)}
@@ -12,8 +13,8 @@ _SWITCHES = ("recall_gate", "recall_follow_ups", "recall_newer_first", "recall_c
 
 @dataclass(frozen=True, kw_only=True)
 class RecallOptions:
-    cards: int = 5
-    """The most cards in a context; 0 turns recall off there."""
+    cards: int = Default(20)
+    """The most cards in a context; 0 turns recall off there. Left out, the question decides how many of 20."""
     card_tokens: int = 120
     """The size of one card."""
     recall_gate: bool = True
@@ -35,7 +36,8 @@ class RecallOptions:
 
     def __post_init__(self) -> None:
         for name, (least, most) in _RANGES.items():
-            if type(value := getattr(self, name)) is not int or not least <= value <= most:
+            value = getattr(self, name)
+            if not is_whole_number(value) or not least <= value <= most:
                 raise InvalidInput(f"Policy.{name} must be a whole number from {least} to {most}.")
         for name in _SWITCHES:
             if not isinstance(getattr(self, name), bool):

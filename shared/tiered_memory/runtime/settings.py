@@ -13,7 +13,7 @@ _DEFAULTS: dict[str, Any] = {
     "llm": None,
     "reranker": None,
     "redis_url": None,
-    "policy": "task",
+    "policy": "auto",
     "worker": True,
     "migrate": True,
 }

@@ -27,7 +27,7 @@ def open_store(
     migrate: bool | None,
     clock: Callable[[], datetime] | None,
 ) -> Store:
-    policy = Policy.preset(policy or "task") if isinstance(policy, str | None) else policy
+    policy = Policy.preset(policy or "auto") if isinstance(policy, str | None) else policy
     if not isinstance(policy, Policy):
         raise InvalidInput("policy must be a Policy(...), or the name of a preset such as 'chat'.")
     if clock is not None and not callable(clock):
