@@ -12,6 +12,7 @@ from datetime import datetime, tzinfo
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
+from tiered_memory.archive.reindex import reindex
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput, StorageUnavailable
 from tiered_memory.inputs import checks
@@ -66,6 +67,11 @@ class TieredMemory:
         chosen = settings.resolve({name: value for name, value in given.items() if value is not _UNSET})
         with_worker = checks.flag(chosen.pop("worker") or False, "worker")
         self._store = open_store(**chosen, clock=clock)
+        try:
+            reindex(self._store)
+        except BaseException:
+            self._store.database.close()
+            raise
         self._tenant = ""
         self._worker = Worker(self._store) if with_worker else None
         self._parent: TieredMemory | None = None

@@ -19,6 +19,9 @@ from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
 
+INDEX_FORMAT = 2
+"""Raise it when `indexed` gives something else for the same chunk: a store is then re-indexed when it is opened."""
+
 _BLANK_HEAD = dict.fromkeys(HEAD.names or (), 0)
 _in_order = itemgetter(*_BLANK_HEAD)
 
@@ -85,12 +88,11 @@ def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
         "valid_to": NEVER,
         "expires_at": stored.expires_at or NEVER,
         "session": label_hash(stored.session_id),
-        "speaker": speaker_hash(message.name),
         "kind": label_hash(MESSAGE),
         "role": ROLES[message.role],
         "weight": stored.weight,
     }
-    return _pieces(store.mask(message.text), message.metadata, head)
+    return _pieces(store.mask(message.text), message.metadata, head, speaker=message.name)
 
 
 def _memory_head(memory: StoredMemory) -> dict[str, Any]:
@@ -105,12 +107,23 @@ def _memory_head(memory: StoredMemory) -> dict[str, Any]:
     }
 
 
-def _pieces(text: str, metadata: Mapping[str, Any], head: dict[str, Any]) -> Iterator[Piece]:
+def _pieces(
+    text: str, metadata: Mapping[str, Any], head: dict[str, Any], *, speaker: str | None = None
+) -> Iterator[Piece]:
     metadata_tags = tags(metadata)
-    for piece in split(text):
-        words = [term_hash(term) for term in terms(piece)]
-        counts = {"length": min(len(words), 0xFFFF), "term_count": len(words) + len(metadata_tags)}
-        yield Piece(piece, np.array(words + metadata_tags, TERM).tobytes(), head | counts | {"traits": traits(piece)})
+    return (indexed(piece, metadata_tags, head, speaker=speaker) for piece in split(text))
+
+
+def indexed(text: str, metadata_tags: list[int], head: dict[str, Any], *, speaker: str | None) -> Piece:
+    """A chunk with all that is read from its words."""
+    words = [term_hash(term) for term in terms(text)]
+    read = {
+        "length": min(len(words), 0xFFFF),
+        "term_count": len(words) + len(metadata_tags),
+        "traits": traits(text),
+        "speaker": speaker_hash(speaker),
+    }
+    return Piece(text, np.array(words + metadata_tags, TERM).tobytes(), head | read)
 
 
 def _add(store: Store, write: Write, pieces: Sequence[Piece]) -> None:

@@ -50,6 +50,7 @@ _c = chunks.c
 _IN_RANGE = and_(mine(chunks), _in_range(chunks))
 # Look-ups by key, not joins: just after a bulk load, the planner's statistics are stale and its joins quadratic.
 _VECTOR = select(vectors.c.vector).where(_beside(vectors, "number"), _in_space(vectors))
+_SPEAKER = select(messages.c.name).where(_beside(messages, "item"))
 _HAS_VECTOR = _VECTOR.with_only_columns(vectors.c.number).scalar_subquery().is_not(None)
 _ENTRIES = select(_c.number, _c.head, _c.terms, _VECTOR.scalar_subquery().label("vector"))
 _RANGE = _ENTRIES.where(_IN_RANGE).order_by(_c.number)
@@ -73,6 +74,11 @@ _TEXTS = (
     .where(mine(chunks), among(_c.number))
 )
 _OF_ITEMS = select(_c.number, _c.head, func.length(_c.terms).label("size")).where(mine(chunks), among(_c.item))
+_WORDED = (
+    select(_c.number, _c.head, _c.terms, _c.text, _SPEAKER.scalar_subquery().label("speaker"))
+    .where(_IN_RANGE)
+    .order_by(_c.number)
+)
 _SET_HEAD = update(chunks).where(mine(chunks), _c.number == bindparam("of_number"))
 _BLOCK_RANGE = and_(_in_space(blocks), _in_range(blocks))
 _KEYWORD_BLOCKS = select(blocks.c.number, blocks.c.heads, blocks.c.terms).where(_BLOCK_RANGE)
@@ -94,6 +100,19 @@ def set_heads(write: Write, heads: Mapping[int, bytes]) -> None:
     for number, head in heads.items():
         write.run(_SET_HEAD, of_number=number, head=head, revision=write.revision)
     _drop_blocks(write, heads)
+
+
+def worded(sql: Sql, start: int, stop: int) -> Sequence[Row]:
+    """Number, head, terms, text and speaker of each chunk in the range."""
+    return sql.rows(_WORDED, start=start, stop=stop)
+
+
+def set_terms(write: Write, changed: Mapping[int, tuple[bytes, bytes]]) -> None:
+    """`changed` gives the head and the terms for each number."""
+    write.state.index_revision = write.revision
+    for number, (head, terms) in changed.items():
+        write.send(_SET_HEAD, of_number=number, head=head, terms=terms, revision=write.revision)
+    _drop_blocks(write, changed)
 
 
 def remove(write: Write, numbers: Sequence[int]) -> None:

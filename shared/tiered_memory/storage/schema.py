@@ -4,7 +4,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Connection, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
 from tiered_memory.errors import StorageUnavailable
@@ -15,6 +15,7 @@ from tiered_memory.storage.tables import store
 _MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION = max(script.name[:4] for script in _MIGRATIONS.glob("versions/0*.py"))
 VERSION_TABLE = "tm_version"
+_INDEX_FORMAT = "index_format"
 _MIGRATION_LOCK = 0x746D_6D69_6772
 
 
@@ -32,6 +33,17 @@ def prepare(database: Database, *, migrate: bool) -> str:
         database.transact(_upgrade)
     identity = select(store.c.value).where(store.c.name == "id")
     return str(database.read(lambda connection: connection.execute(identity).scalar_one()))
+
+
+def index_format(database: Database) -> int:
+    """How the stored keywords were read from their texts. A store that does not say has the first format."""
+    query = select(store.c.value).where(store.c.name == _INDEX_FORMAT)
+    return int(database.read(lambda connection: connection.execute(query).scalar()) or 1)
+
+
+def set_index_format(database: Database, number: int) -> None:
+    upsert = text("INSERT INTO tm_store VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value")
+    database.transact(lambda connection: connection.execute(upsert, {"name": _INDEX_FORMAT, "value": str(number)}))
 
 
 def _is_current(connection: Connection) -> bool:
