@@ -13,7 +13,7 @@ from tests.support.services import wait_until
 from tiered_memory.errors import ModelError
 from tiered_memory.models import lazy
 from tiered_memory.models.embedder import load_embedder
-from tiered_memory.models.local import REPOSITORY
+from tiered_memory.models.local import MODEL
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,9 @@ def local():
 
 @pytest.fixture
 def snapshot(local):
-    return Path(huggingface_hub.try_to_load_from_cache(REPOSITORY, "tokenizer.json")).parent
+    return Path(
+        huggingface_hub.try_to_load_from_cache(MODEL.repository, "tokenizer.json", revision=MODEL.revision)
+    ).parent
 
 
 def vector_or_none(embedder):
@@ -73,8 +75,10 @@ def test_a_missing_folder_is_reported_once_and_used_when_it_appears(local, snaps
 def test_a_request_does_not_wait_out_a_download(snapshot, monkeypatch, caplog):
     arrived = threading.Event()
     monkeypatch.setattr(lazy, "_DOWNLOAD_WAIT", 0.1)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name: arrived.wait() and snapshot / name)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda _, name, revision: arrived.wait() and snapshot / name
+    )
     embedder = load_embedder("local")
 
     with pytest.raises(ModelError, match="still being downloaded"):
@@ -96,7 +100,7 @@ def test_a_script_that_ends_while_the_model_loads_ends_silently(local, tmp_path)
 def test_fork_and_exit_in_the_middle_of_a_batch_are_safe(local):
     output = run_python("""
         import os, signal, threading
-        from tiered_memory.models.embedding import load_embedder
+        from tiered_memory.models.embedder import load_embedder
         embedder = load_embedder("local")
         expected = embedder.embed_query("hello")
         threading.Thread(target=embedder.embed, args=(["some words " * 100] * 10_000,), daemon=True).start()

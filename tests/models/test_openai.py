@@ -23,7 +23,7 @@ def test_a_plain_keyless_server_gets_neither_dimensions_nor_base64(openai_server
 
     result = load_embedder("openai:nomic-embed-text:v1.5").embed(["one", "two"])
 
-    assert np.allclose(result, HashEmbedder().embed(["one", "two"]))
+    assert np.allclose(result, HashEmbedder().embed(["search_document: one", "search_document: two"]))
     assert openai_server.requests[0]["model"] == "nomic-embed-text:v1.5"
 
 

@@ -37,7 +37,7 @@ def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage]) 
 
 
 def add_memories(store: Store, write: Write, memories: Iterable[StoredMemory]) -> None:
-    pieces = [piece for each in memories for piece in _pieces(each.text, each.metadata, _memory_head(each))]
+    pieces = [piece for each in memories for piece in _pieces(store, each.text, each.metadata, _memory_head(each))]
     _add(store, write, pieces)
 
 
@@ -92,7 +92,7 @@ def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
         "role": ROLES[message.role],
         "weight": stored.weight,
     }
-    return _pieces(store.mask(message.text), message.metadata, head, speaker=message.name)
+    return _pieces(store, store.mask(message.text), message.metadata, head, speaker=message.name)
 
 
 def _memory_head(memory: StoredMemory) -> dict[str, Any]:
@@ -108,10 +108,11 @@ def _memory_head(memory: StoredMemory) -> dict[str, Any]:
 
 
 def _pieces(
-    text: str, metadata: Mapping[str, Any], head: dict[str, Any], *, speaker: str | None = None
+    store: Store, text: str, metadata: Mapping[str, Any], head: dict[str, Any], *, speaker: str | None = None
 ) -> Iterator[Piece]:
     metadata_tags = tags(metadata)
-    return (indexed(piece, metadata_tags, head, speaker=speaker) for piece in split(text))
+    max_tokens = store.embedder.max_tokens if store.embedder else None
+    return (indexed(piece, metadata_tags, head, speaker=speaker) for piece in split(text, max_tokens))
 
 
 def indexed(text: str, metadata_tags: list[int], head: dict[str, Any], *, speaker: str | None) -> Piece:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tiered_memory.archive import contents
+from tiered_memory.archive import contents, unread
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries
 from tiered_memory.errors import ModelError
@@ -35,6 +35,7 @@ def index(scope: Scope, job: Job) -> Step:
         rows = chunks.unembedded(scope.sql, space, job.start, stop, limit=size)
         stop = rows[-1].number + 1 if len(rows) == size else stop
         _embed(store.embedder, rows, codes, failures)
+        unread.warn_once(store, [row.text for row in rows])
 
     def commit(write: Write) -> None:
         if codes:

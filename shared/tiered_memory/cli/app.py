@@ -49,7 +49,8 @@ def _options(
         str | None, _setting("--tenant", "ID", "The tenant whose users are meant.", envvar="TIERED_MEMORY_TENANT")
     ] = None,
     embedder: Annotated[
-        str | None, _setting("--embedder", "NAME", "local, openai:MODEL, sentence-transformers:MODEL or none.")
+        str | None,
+        _setting("--embedder", "NAME", "local, multilingual, openai:MODEL, sentence-transformers:MODEL or none."),
     ] = None,
     llm: Annotated[str | None, _setting("--llm", "NAME", "What learns and summarises: openai:MODEL or none.")] = None,
     reranker: Annotated[str | None, _setting("--reranker", "NAME", "sentence-transformers:MODEL or none.")] = None,

@@ -14,6 +14,7 @@ class Backend:
     embed: Callable[[list[str]], Any]
     embed_query: Callable[[str], Any] | None = None
     batch_size: int = 64
+    max_tokens: int | None = None
     timeout: float = BACKGROUND_TIMEOUT
     query_timeout: float = REQUEST_TIMEOUT
     loader: Loader[Any] | None = None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from tiered_memory.models import specs
 from tiered_memory.models.backend import Backend
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import REQUEST_TIMEOUT, Guard
+from tiered_memory.models.known import FEWEST_TOKENS, needs_of
 from tiered_memory.models.local import local_backend
+from tiered_memory.models.multilingual import multilingual_backend
 from tiered_memory.models.openai import OpenAIEmbedder
 from tiered_memory.models.sentence_transformers import embedding_backend
 from tiered_memory.types import Check
@@ -26,8 +29,8 @@ Vectors = NDArray[np.float32]
 _MAX_BATCH_BYTES = 250_000  # OpenAI takes 300,000 tokens in a request
 _NEW_SIZE_SECONDS = 300.0
 _FORMS = (
-    "'local', 'local:FOLDER', 'openai:MODEL', 'sentence-transformers:MODEL', None, a LangChain or LlamaIndex "
-    "embedding object, or an object with a `name` and `embed(texts)`"
+    "'local', 'multilingual', 'local:FOLDER', 'openai:MODEL', 'sentence-transformers:MODEL', None, a LangChain or "
+    "LlamaIndex embedding object, or an object with a `name` and `embed(texts)`"
 )
 
 
@@ -54,7 +57,9 @@ class Embedder:
 
     def __init__(self, backend: Backend) -> None:
         self.name = specs.safe_name(backend.name)
+        self.max_tokens = backend.max_tokens
         self._backend = backend
+        self._batch_size = backend.batch_size
         self._guard = Guard("embedder", self.name, backend.loader)
         self._size = _SteadySize()
 
@@ -72,10 +77,7 @@ class Embedder:
         wanted = {row: text for row, text in enumerate(map(specs.cut, texts)) if text.strip()}
         # Only an answer tells how long a row of zeros must be.
         sent = list(wanted.values()) or (["."] if texts and self.dimensions is None else [])
-        parts = [
-            self._guard.background(partial(self._embed_batch, batch), self._backend.timeout)
-            for batch in _batches(sent, self._backend.batch_size)
-        ]
+        parts = self._embed_all(sent)
         if len({part.shape[1] for part in parts}) > 1:
             raise Failure("The embedder changed the size of its vectors in the middle of a batch")
         vectors = np.zeros((len(texts), parts[0].shape[1] if parts else self.dimensions or 0), dtype=np.float32)
@@ -97,6 +99,23 @@ class Embedder:
         self._guard.close()
         if self._backend.close is not None:
             self._backend.close()
+
+    def _embed_all(self, texts: list[str]) -> list[Vectors]:
+        """A refused batch is halved. If its halves pass, it was too large, and later ones are smaller."""
+        parts: list[Vectors] = []
+        done = 0
+        while done < len(texts):
+            batch = _first_batch(texts[done : done + self._batch_size])
+            try:
+                parts.append(self._guard.background(partial(self._embed_batch, batch), self._backend.timeout))
+            except Failure as failure:
+                if not failure.blames_input or len(batch) == 1:
+                    raise
+                half = -(-len(batch) // 2)
+                parts += self._embed_all(batch[:half]) + self._embed_all(batch[half:])
+                self._batch_size = min(self._batch_size, half)
+            done += len(batch)
+        return parts
 
     def _embed_batch(self, texts: list[str]) -> Vectors:
         return self._unit_rows(self._backend.embed(list(texts)), len(texts))
@@ -135,6 +154,8 @@ def _named_backend(spec: str) -> Backend:
     provider, model = specs.split(spec)
     if provider == "local" and (model or ":" not in spec):
         return local_backend(model or None)
+    if spec.strip() == "multilingual":
+        return multilingual_backend()
     if provider == "sentence-transformers" and model:
         return embedding_backend(model)
     if provider == "openai" and model:
@@ -150,7 +171,11 @@ def _object_backend(model: Any) -> Backend:
         return _own_backend(model)
     for batch, query in (("embed_documents", "embed_query"), ("get_text_embedding_batch", "get_query_embedding")):
         if hasattr(model, batch) and hasattr(model, query):
-            return Backend(name=specs.describe(model), embed=getattr(model, batch), embed_query=getattr(model, query))
+            name = specs.describe(model)
+            max_tokens = needs_of(name).max_tokens
+            return Backend(
+                name=name, embed=getattr(model, batch), embed_query=getattr(model, query), max_tokens=max_tokens
+            )
     raise specs.unusable("embedder", model, _FORMS)
 
 
@@ -161,7 +186,13 @@ def _own_backend(model: Any) -> Backend:
     timeout = getattr(model, "query_timeout", REQUEST_TIMEOUT)
     if not isinstance(timeout, int | float) or not 0 < timeout < 1e9:
         raise InvalidInput("embedder.query_timeout is not a positive number. Set it to seconds, or remove it.")
-    backend = Backend(name=model.name, embed=model.embed, embed_query=embed_query, query_timeout=timeout)
+    backend = Backend(
+        name=model.name,
+        embed=model.embed,
+        embed_query=embed_query,
+        query_timeout=timeout,
+        max_tokens=_token_limit(model),
+    )
     if isinstance(model, OpenAIEmbedder):
         server = model._server
         # Twice the timeout: once for its turn under the rate limit, once for the answer.
@@ -169,15 +200,12 @@ def _own_backend(model: Any) -> Backend:
     return backend
 
 
-def _batches(texts: list[str], size: int) -> Iterator[list[str]]:
-    batch: list[str] = []
-    weight = 0
-    for text in texts:
-        length = len(text.encode())
-        if len(batch) == size or weight + length > _MAX_BATCH_BYTES:
-            yield batch
-            batch, weight = [], 0
-        batch.append(text)
-        weight += length
-    if batch:
-        yield batch
+def _first_batch(texts: list[str]) -> list[str]:
+    weights = accumulate(len(text.encode()) for text in texts)
+    return texts[: sum(weight <= _MAX_BATCH_BYTES for weight in weights)]
+
+
+def _token_limit(model: Any) -> int | None:
+    """An object may use this attribute for something else, so only a plausible number counts."""
+    limit = getattr(model, "max_tokens", None)
+    return limit if type(limit) is int and limit >= FEWEST_TOKENS else None

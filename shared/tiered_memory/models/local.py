@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,43 +11,33 @@ from numpy.typing import NDArray
 
 from tiered_memory.models.backend import Backend
 from tiered_memory.models.failures import Failure
+from tiered_memory.models.hub import ACCESS, Snapshot
 from tiered_memory.models.lazy import Announce, Loader
 from tiered_memory.models.native import install_hooks, native_code
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+MODEL = Snapshot("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
+NAME = f"local:{MODEL.repository}"
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _MAX_TOKENS = 256
 _FIX = (
-    f"Allow access to Hugging Face once, or put {_TOKENIZER} and {_WEIGHTS[0]} of {REPOSITORY} in a folder "
+    f"{ACCESS}; or put {_TOKENIZER} and {_WEIGHTS[0]} of {MODEL.repository} in a folder "
     "and set the embedder to 'local:FOLDER'."
 )
 
 
 def local_backend(folder: str | None = None) -> Backend:
     path = None if folder is None else Path(os.path.normpath(Path(folder).expanduser().absolute()))
-    name = f"local:{path or REPOSITORY}"
+    name = f"local:{path}" if path else NAME
 
     def load(announce: Announce) -> _Model:
-        files = _from_hub(announce) if path is None else _from_folder(path)
+        files = MODEL.files((_TOKENIZER, _WEIGHTS[0]), announce, size="23 MB") if path is None else _from_folder(path)
         with native_code():
             return _Model(*files)
 
     install_hooks()
     loader = Loader(name, load, fix=_FIX)
-    return Backend(name=name, embed=lambda texts: loader.get().embed(texts), loader=loader, never_hangs=True)
-
-
-def _from_hub(announce: Announce) -> list[Path]:
-    with native_code():
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    names = (_TOKENIZER, _WEIGHTS[0])
-    cached = [found for name in names if isinstance(found := try_to_load_from_cache(REPOSITORY, name), str)]
-    if len(cached) == len(names):
-        return [Path(found) for found in cached]
-    announce(f"Downloading the embedding model {REPOSITORY} (23 MB, once). Until it is here, recall uses keywords.")
-    return [Path(hf_hub_download(REPOSITORY, name)) for name in names]
+    return Backend(name=name, embed=lambda texts: map(loader.get().embed, texts), loader=loader, never_hangs=True)
 
 
 def _from_folder(folder: Path) -> list[Path]:
@@ -56,23 +47,32 @@ def _from_folder(folder: Path) -> list[Path]:
     return [folder / _TOKENIZER, weights]
 
 
-class _Model:
-    def __init__(self, tokenizer: Path, weights: Path) -> None:
-        self._tokenizer = _read_tokenizer(tokenizer)
+class Encoder:
+    """An ONNX graph from a text's tokens to its vector."""
+
+    def __init__(self, weights: Path) -> None:
         self._session = _open_session(weights)
         self._inputs = {node.name for node in self._session.get_inputs()}
 
-    def embed(self, texts: list[str]) -> list[NDArray[np.float32]]:
+    def pooled(self, token_ids: Sequence[int]) -> NDArray[np.float32]:
         # One text a run: int8 scales are set from the whole input, so in a batch a vector depends on its neighbours.
-        return [self._embed_one(text) for text in texts]
-
-    def _embed_one(self, text: str) -> NDArray[np.float32]:
+        ids = np.array([token_ids], dtype=np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         with native_code():
-            ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-            feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
         pooled: NDArray[np.float32] = tokens.mean(axis=0) if tokens.ndim == 2 else tokens
         return pooled
+
+
+class _Model:
+    def __init__(self, tokenizer: Path, weights: Path) -> None:
+        self._tokenizer = _read_tokenizer(tokenizer)
+        self._encoder = Encoder(weights)
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        with native_code():
+            ids = self._tokenizer.encode(text).ids
+        return self._encoder.pooled(ids)
 
 
 def _read_tokenizer(path: Path) -> Any:

@@ -11,6 +11,7 @@ from tiered_memory.concurrency.forks import PerProcess
 from tiered_memory.errors import InvalidInput, require
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import REQUEST_TIMEOUT
+from tiered_memory.models.known import FEWEST_TOKENS, name_suffix, needs_of
 from tiered_memory.models.lazy import Announce, Loader
 from tiered_memory.models.rate_limit import Pace
 
@@ -73,6 +74,10 @@ class OpenAIEmbedder:
     `base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. `dimensions` is sent only if given.
     `timeout` bounds a background batch and `query_timeout` a question, in seconds. `requests_per_minute` holds for
     this object in this process.
+
+    `query_prefix` and `document_prefix` go before each question and each stored text, and `max_tokens` is how much of
+    a text the model reads, which chunks are cut to fit. Left out, they are what nomic, e5 and paraphrase-multilingual
+    models need; "" sends no prefix. Raises `InvalidInput` for an option that cannot be used.
     """
 
     def __init__(
@@ -86,24 +91,38 @@ class OpenAIEmbedder:
         timeout: float = 60.0,
         query_timeout: float = REQUEST_TIMEOUT,
         requests_per_minute: float | None = None,
+        query_prefix: str | None = None,
+        document_prefix: str | None = None,
+        max_tokens: int | None = None,
     ) -> None:
         _check_positive(dimensions=dimensions, batch_size=batch_size, query_timeout=query_timeout)
         self._model = _model_name(model)
+        if not all(isinstance(prefix, str | None) for prefix in (query_prefix, document_prefix)):
+            raise InvalidInput("query_prefix and document_prefix must be strings, such as 'query: '.")
+        if max_tokens is not None and (type(max_tokens) is not int or max_tokens < FEWEST_TOKENS):
+            raise InvalidInput(f"max_tokens must be a whole number, {FEWEST_TOKENS} or more.")
+        needs = needs_of(model)
+        self._query_prefix = needs.query_prefix if query_prefix is None else query_prefix
+        self._document_prefix = needs.document_prefix if document_prefix is None else document_prefix
         self._dimensions = dimensions
         self._batch_size = min(math.ceil(batch_size), _MAX_INPUTS)
         self._server = Server(base_url, api_key, timeout, requests_per_minute)
-        self.name = f"openai:{model}" + (f"@{dimensions}" if dimensions else "")
+        self.name = f"openai:{model}" + (f"@{dimensions}" if dimensions else "") + name_suffix(self._document_prefix)
+        self.max_tokens = max_tokens or needs.max_tokens
         self.query_timeout = query_timeout
 
     def __repr__(self) -> str:
         return f"OpenAIEmbedder({self._model!r})"
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """A vector for each text that is to be stored."""
+        texts = [self._document_prefix + text for text in texts]
         batches = (texts[start : start + self._batch_size] for start in range(0, len(texts), self._batch_size))
         return [vector for batch in batches for vector in self._ask(batch, self._server.timeout, urgent=False)]
 
     def embed_query(self, text: str) -> list[float]:
-        return self._ask([text], self.query_timeout, urgent=True)[0]
+        """The vector of a question. It goes before background work under the rate limit."""
+        return self._ask([self._query_prefix + text], self.query_timeout, urgent=True)[0]
 
     def _ask(self, texts: Sequence[str], timeout: float, *, urgent: bool) -> list[list[float]]:
         options = {"dimensions": self._dimensions} if self._dimensions else {}
@@ -112,7 +131,7 @@ class OpenAIEmbedder:
         )
         # The client validates nothing: a web page arrives as a string, and other JSON as empty fields.
         try:
-            by_index = {item.index: item.embedding for item in answer.data}
+            by_index = {item.index or 0: item.embedding for item in answer.data}  # Gemini leaves out an index of 0
             vectors = [by_index[index] for index in range(len(texts))]
             sizes = {len(vector) for vector in vectors}
         except (AttributeError, KeyError, TypeError):

@@ -6,25 +6,32 @@ from typing import Any
 
 from tiered_memory.errors import require
 from tiered_memory.models.backend import Backend
+from tiered_memory.models.hub import ACCESS
+from tiered_memory.models.known import name_suffix, needs_of
 from tiered_memory.models.lazy import Announce, Loader
 from tiered_memory.models.native import install_hooks, native_code
 
-_FIX = "Check the model's name, and allow access to Hugging Face once or name a folder that holds the model."
+_FIX = f"Check the model's name. {ACCESS}; or name a folder that holds the model."
 _BATCH_SIZE = 16
 
 
 def embedding_backend(model: str) -> Backend:
     loader = _loader("SentenceTransformer", model)
+    needs = needs_of(model)
 
-    def encode(method: str, texts: list[str]) -> Any:
+    def encode(method: str, prefix: str, texts: list[str]) -> Any:
         encoder = loader.get()
-        with native_code():  # since version 5, these methods add the prefixes that a model was trained with
+        with native_code():
+            if prefix:  # such models do not list theirs
+                return encoder.encode(texts, prompt=prefix, show_progress_bar=False)
+            # Since version 5, these methods add the prefixes that a model lists.
             return getattr(encoder, method, encoder.encode)(texts, show_progress_bar=False)
 
     return Backend(
-        name=f"sentence-transformers:{model}",
-        embed=lambda texts: encode("encode_document", texts),
-        embed_query=lambda text: encode("encode_query", [text])[0],
+        name=f"sentence-transformers:{model}{name_suffix(needs.document_prefix)}",
+        embed=lambda texts: encode("encode_document", needs.document_prefix, texts),
+        embed_query=lambda text: encode("encode_query", needs.query_prefix, [text])[0],
+        max_tokens=needs.max_tokens,
         batch_size=_BATCH_SIZE,
         loader=loader,
     )

@@ -13,9 +13,9 @@ import numpy as np
 from tiered_memory.concurrency.deadline import Overdue, Runner
 from tiered_memory.errors import ModelError
 from tiered_memory.language import probes
+from tiered_memory.models import local, multilingual
 from tiered_memory.models.embedder import Embedder, Vectors
 from tiered_memory.models.guard import REQUEST_TIMEOUT
-from tiered_memory.models.local import REPOSITORY
 
 log = logging.getLogger("tiered_memory.recall")
 
@@ -38,7 +38,8 @@ class Scale:
 
 _MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
 _LISTED = {
-    f"local:{REPOSITORY}": Scale(0.02, 0.07, reads_chinese=False),
+    local.NAME: Scale(0.02, 0.07, reads_chinese=False),
+    multilingual.NAME: Scale(0.0, 0.095),
     f"sentence-transformers:{_MULTILINGUAL}": Scale(0.0, 0.095),
     f"sentence-transformers:sentence-transformers/{_MULTILINGUAL}": Scale(0.0, 0.095),
 }

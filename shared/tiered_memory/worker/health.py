@@ -1,21 +1,18 @@
 """The state of database, cache, models and background work, each fault with its fix."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 
+from tiered_memory.archive import unread
 from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
-from tiered_memory.storage import chunks, jobs
+from tiered_memory.storage import jobs
 from tiered_memory.storage.jobs import Queue
 from tiered_memory.storage.sql import Row
-from tiered_memory.text.scripts import CJK
 from tiered_memory.types import Check, Health
 
 _STALLED_SECONDS = 300
-_CJK_PAIR = re.compile(f"[{CJK}]{{2}}")
-_ENGLISH_ONLY = re.compile(r"all-MiniLM|all-mpnet|multi-qa-|(?<!multilingual-)e5-(small|base|large)|bge-\w+-en")
 
 
 def health(store: Store) -> Health:
@@ -23,7 +20,7 @@ def health(store: Store) -> Health:
     try:
         census = jobs.census(store.database)
         checks = [Check(name="database", ok=True, detail=store.database.description), *_jobs(store, census)]
-        checks += _language(store)
+        checks += filter(None, [unread.check(store)])
     except StorageUnavailable as error:
         checks = [
             Check(name="database", ok=False, detail=str(error), fix="Bring the database back: every call needs it.")
@@ -56,15 +53,3 @@ def _jobs(store: Store, census: Sequence[Row]) -> Iterator[Check]:
     reasons = "; ".join(f"{row.jobs} to {row.kind}: {row.error}" for row in parked)
     fix = "Mend the cause, then call maintain(). Workers also retry them every ten minutes." if parked else ""
     yield Check(name="parked jobs", ok=not parked, detail=reasons or "none", fix=fix)
-
-
-def _language(store: Store) -> Iterator[Check]:
-    if _ENGLISH_ONLY.search(store.embedder_name):
-        sample = chunks.sample_texts(store.database, 500)
-        if sample and (share := sum(bool(_CJK_PAIR.search(text)) for text in sample) / len(sample)) >= 0.1:
-            yield Check(
-                name="language",
-                ok=True,
-                detail=f"{share:.0%} of sampled texts are Chinese, Japanese or Korean, and found only by keyword",
-                fix="Use a multilingual embedder, such as sentence-transformers:paraphrase-multilingual-MiniLM-L12-v2.",
-            )
