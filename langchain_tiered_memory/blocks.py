@@ -4,6 +4,7 @@ A block is split into a part, which every framework reads, and a mould: the bloc
 path where they belong. A mould is filled from the part as the window gives it, so it cannot undo a cut or a redaction.
 """
 
+from itertools import accumulate
 from typing import Any
 
 from tiered_memory.types import REASONING_PARTS
@@ -24,6 +25,7 @@ _PAYLOADS: dict[str, Path] = {
     "file": ["file", "file_data"],
     "non_standard": ["value"],
 }
+_GAP = "\n\n"
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav"}
 
 
@@ -31,9 +33,12 @@ def split(block: str | dict[str, Any]) -> tuple[Part, Mould]:
     if isinstance(block, str):
         return {"type": "text", "text": block}, {"type": "text", "path": []}
     part, path = _translated(block)
-    if part == block:
+    if part == block and part["type"] != "reasoning":
         return part, {"type": part["type"]}
-    return part, {"type": part["type"], "block": _with(block, path, None), "path": path}
+    mould = {"type": part["type"], "block": _with(block, path, None), "path": path}
+    if path == ["summary"]:
+        mould["lengths"] = [len(each.get("text", "")) for each in block["summary"]]
+    return part, mould
 
 
 def fill(mould: Mould, part: Part) -> Any:
@@ -45,8 +50,16 @@ def fill(mould: Mould, part: Part) -> Any:
     if mould["path"] in _BYTES_PATHS and part["type"] in ("image_url", "file"):
         payload = payload.partition(";base64,")[2]
     if mould["path"] == ["summary"]:
-        payload = [{"type": "summary_text", "text": payload}] if payload else []
+        payload = [{"type": "summary_text", "text": text} for text in _paragraphs(payload, mould.get("lengths", []))]
     return _with(mould.get("block"), mould["path"], payload)
+
+
+def _paragraphs(summary: str, lengths: list[int]) -> list[str]:
+    """The pieces that a summary was joined from, unless it has changed since."""
+    starts = list(accumulate((length + len(_GAP) for length in lengths), initial=0))
+    if starts[-1] - len(_GAP) != len(summary):
+        return [summary] if summary else []
+    return [summary[start : start + length] for start, length in zip(starts, lengths, strict=False)]
 
 
 def _translated(block: dict[str, Any]) -> tuple[Part, Path | None]:
@@ -57,6 +70,8 @@ def _translated(block: dict[str, Any]) -> tuple[Part, Path | None]:
         return {"type": "text", "text": block["text"]}, ["text"]
     if kind in REASONING_PARTS:
         return _reasoning(block)
+    if kind == "non_standard" and _at(block, ["value", "type"]) in REASONING_PARTS:  # sealed, so with no text
+        return {"type": "reasoning", "reasoning": ""}, None
     if kind in ("image", "image_url", "input_image") and (path := _first(block, _URL_PATHS)):
         return {"type": "image_url", "image_url": {"url": _at(block, path)}}, path
     if kind in ("image", "audio", "file", "document") and (path := _first(block, _BYTES_PATHS)):
@@ -66,7 +81,7 @@ def _translated(block: dict[str, Any]) -> tuple[Part, Path | None]:
 
 def _reasoning(block: dict[str, Any]) -> tuple[Part, Path | None]:
     if isinstance(block.get("summary"), list):
-        text = "\n\n".join(each.get("text", "") for each in block["summary"])
+        text = _GAP.join(each.get("text", "") for each in block["summary"])
         return {"type": "reasoning", "reasoning": text}, ["summary"]
     path = _first(block, _REASONING_PATHS)
     return {"type": "reasoning", "reasoning": _at(block, path) if path else ""}, path

@@ -1,7 +1,9 @@
 """LangChain's messages as stored messages, and back."""
 
+import base64
 import json
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.messages import (
@@ -18,6 +20,8 @@ from pydantic_core import to_json
 from langchain_tiered_memory import blocks
 from langchain_tiered_memory.blocks import Mould, Part
 from tiered_memory import InvalidInput, Message
+from tiered_memory.providers import openai_chat, reasoning, request
+from tiered_memory.providers.parts import parts_of, pruned
 from tiered_memory.types import Content, Role
 
 _FRAMEWORK = "langchain"
@@ -65,27 +69,65 @@ def to_stored(message: BaseMessage, *, keep_id: bool = False) -> Message:
 def from_stored(message: Message) -> BaseMessage:
     native = message.native.get(_FRAMEWORK, {})
     fields = {name: native[name] for name in _FIELDS if name in native}
-    content: Any = message.content or ""
-    if isinstance(content, list) and native.get("reasoning_beside") and content[0]["type"] == "reasoning":
-        beside = {"reasoning_content": content[0]["reasoning"]}
-        fields["additional_kwargs"], content = fields.get("additional_kwargs", {}) | beside, content[1:]
-    if "blocks" in native and (isinstance(content, list) or not content):
-        content = _filled(native["blocks"], content or [], message.tool_calls)
-    elif native.get("reasoning_beside"):
-        content = message.text
+    content, beside = _content(message, native)
+    if beside:
+        fields["additional_kwargs"] = fields.get("additional_kwargs", {}) | beside
     if message.role == "assistant":
         calls = [_langchain_call(call) for call in message.tool_calls]
         fields["tool_calls"] = [call for call in calls if call["type"] == "tool_call"]
         fields["invalid_tool_calls"] = [call for call in calls if call["type"] != "tool_call"]
     elif message.role == "tool":
         fields["tool_call_id"] = message.tool_call_id
-    return _CLASSES[message.role](content=content or "", id=message.id, name=message.name, **fields)
+        if message.native.get("anthropic") == {"is_error": True}:
+            fields["status"] = "error"
+    return _CLASSES[message.role](content=_with_bytes(content) or "", id=message.id, name=message.name, **fields)
+
+
+def to_request(
+    messages: Sequence[Message | BaseMessage], block: str = "", *, question_follows: bool = False
+) -> list[BaseMessage]:
+    """The messages and the block in a shape that every provider accepts, as `Context.to_messages` describes."""
+    return _through_core(messages, lambda stored: request.shaped(stored, block, question_follows=question_follows))
+
+
+def with_needed_reasoning(turn: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Without the reasoning that is valid only while nothing before it changes, or that no provider asks for."""
+    return _through_core(turn, reasoning.needed_only)
+
+
+def _through_core(
+    messages: Sequence[Message | BaseMessage], change: Callable[[list[Message]], list[Message]]
+) -> list[BaseMessage]:
+    """A LangChain message that needs no change comes back as the same object."""
+    stored = [each if isinstance(each, Message) else to_stored(each, keep_id=True) for each in messages]
+    given = {id(each): own for each, own in zip(stored, messages, strict=True) if isinstance(own, BaseMessage)}
+    return [given[id(each)] if id(each) in given else from_stored(each) for each in change(stored)]
+
+
+def _content(message: Message, native: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The content, and what belongs beside it in `additional_kwargs`."""
+    parts = parts_of(message)
+    beside = openai_chat.fields_beside(message) if "blocks" not in native else {}
+    thoughts = [part for part in parts if part["type"] == "reasoning"]
+    if native.get("reasoning_beside"):
+        beside["reasoning_content"] = thoughts[0]["reasoning"] if thoughts else ""
+        parts = [part for part in parts if not thoughts or part is not thoughts[0]]
+    if "blocks" in native and (isinstance(message.content, list) or not message.content):
+        return _filled(native["blocks"], parts, message.tool_calls), beside
+    if thoughts:  # with no mould, a client would pass it on as a part that no provider knows
+        if thought := reasoning.plain_text(message):
+            beside.setdefault("reasoning_content", thought)
+        parts = parts_of(reasoning.without_calls(message))
+    elif not beside:
+        return message.content, beside
+    return (message.text if all(part["type"] == "text" for part in parts) else parts), beside
 
 
 def _stored_content(message: BaseMessage) -> tuple[Content, dict[str, Any]]:
-    reasoning = message.additional_kwargs.get("reasoning_content")
-    parts: list[Part] = [{"type": "reasoning", "reasoning": reasoning}] if reasoning else []
-    native: dict[str, Any] = {"reasoning_beside": True} if reasoning else {}
+    thought = message.additional_kwargs.get("reasoning_content")
+    native: dict[str, Any] = {"reasoning_beside": True} if isinstance(thought, str) else {}
+    needs_part = native and (thought or getattr(message, "tool_calls", None))
+    parts: list[Part] = [{"type": "reasoning", "reasoning": thought}] if needs_part else []
     if isinstance(message.content, str):
         said = [{"type": "text", "text": message.content}] if message.content else []
         return parts + said if parts else message.content, native
@@ -102,21 +144,33 @@ def _stored_content(message: BaseMessage) -> tuple[Content, dict[str, Any]]:
 
 
 def _filled(moulds: list[Mould], parts: list[Part], calls: list[dict[str, Any]]) -> list[Any]:
+    """Parts that have no mould were put in front: the block, or a message that was joined to this one."""
+    in_front = Counter(part["type"] for part in parts) - Counter(mould["type"] for mould in moulds)
     waiting: dict[str, deque[Part]] = defaultdict(deque)
+    filled: list[Any] = []
     for part in parts:
-        waiting[part["type"]].append(part)
+        if in_front[part["type"]]:
+            in_front[part["type"]] -= 1
+            filled.append(part)
+        else:
+            waiting[part["type"]].append(part)
     lost_reasoning = not waiting["reasoning"] and any(mould["type"] == "reasoning" for mould in moulds)
-    filled = []
     for mould in moulds:
         if mould["type"] == "call":
             filled += _call_block(mould["block"], calls)
         elif waiting[mould["type"]]:
             filled.append(blocks.fill(mould, waiting[mould["type"]].popleft()))
-    if lost_reasoning:  # OpenAI refuses an item's id without the reasoning item that preceded it
-        for block in filled:
-            if isinstance(block, dict) and block.get("type") in ("text", "function_call"):
-                block.pop("id", None)
-    return filled
+    return [_without_item_id(block) for block in filled] if lost_reasoning else filled
+
+
+def _without_item_id(block: Any) -> Any:
+    """OpenAI refuses an item's id without the reasoning item that preceded it."""
+    kind = block.get("type") if isinstance(block, dict) else None
+    if kind in ("text", "refusal", "function_call", "custom_tool_call"):
+        return {name: value for name, value in block.items() if name != "id"}
+    if kind == "tool_call" and "extras" in block:
+        return block | {"extras": pruned(block["extras"], lambda key, _: key == "item_id")}
+    return block
 
 
 def _call_block(block: dict[str, Any], calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -183,4 +237,17 @@ def _plain(value: Any) -> Any:
         return [_plain(each) for each in value]
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):  # boto3 takes bytes, and would encode a base64 string a second time
+        return {"type": "bytes", "base64": base64.b64encode(value).decode()}
     return json.loads(to_json(value, bytes_mode="base64", inf_nan_mode="null", serialize_unknown=True))
+
+
+def _with_bytes(value: Any) -> Any:
+    """The reverse of `_plain`."""
+    if isinstance(value, list):
+        return [_with_bytes(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"type", "base64"} and value["type"] == "bytes":
+        return base64.b64decode(value["base64"])
+    return {key: _with_bytes(each) for key, each in value.items()}

@@ -26,6 +26,10 @@ def to_calls(message: ChatMessage, in_kwargs: Any) -> tuple[list[dict[str, Any]]
         {"id": id or name, "type": "function", "function": {"name": name, "arguments": _raw(arguments)}}
         for id, name, arguments in found
     ]
+    if not blocks:  # Gemini's compatible endpoint signs a call there
+        listed = [call for call in in_kwargs if isinstance(call, dict) and call.get("extra_content")]
+        signatures = {call.get("id"): {"extra_content": call["extra_content"]} for call in listed}
+        calls = [call | signatures.get(call["id"], {}) for call in calls]
     form = "kwargs" if not blocks else "raw" if any(isinstance(call[2], str) for call in found) else None
     return calls, {"calls": form} if form else {}
 

@@ -9,6 +9,7 @@ from llama_index.core.memory import BaseMemory
 from pydantic import ConfigDict, Field, PrivateAttr
 
 from llama_index_tiered_memory import _stores
+from llama_index_tiered_memory._content import with_stand_ins
 from llama_index_tiered_memory._messages import to_chat_message, to_stored
 from tiered_memory import InvalidInput, Session, TieredMemory
 from tiered_memory.types import Id
@@ -85,10 +86,9 @@ class TieredChatMemory(BaseMemory):
         # Agents read once more after the answer. No model is being asked then, so nothing counts as used.
         asking = input is not None or any(message.role == "user" for message in session.messages(last=1))
         context = session.context(input, max_tokens=self.max_tokens, note_use=asking)
-        messages = context.to_messages()
-        if input is not None and len(messages) > len(context.messages):
-            messages = context.to_messages(question=False)  # it is not stored yet, so the engine will append it
-        return [to_chat_message(message) for message in messages]
+        # A question that is not stored yet will be appended by the engine.
+        messages = context.to_messages(question=context._unstored_question is None)
+        return [to_chat_message(with_stand_ins(message)) for message in messages]
 
     def get_all(self) -> list[ChatMessage]:
         """The whole transcript, with nothing recalled in it."""

@@ -5,6 +5,7 @@ cannot bring back what the window cut or dropped.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from llama_index.core.base.llms.types import (
@@ -17,6 +18,9 @@ from llama_index.core.base.llms.types import (
 )
 
 from llama_index_tiered_memory._parts import Part, text_block, to_block, to_part
+from tiered_memory import Message
+from tiered_memory.providers import reasoning
+from tiered_memory.providers.parts import stand_in, text_of, text_part
 from tiered_memory.types import REASONING_PARTS, Content
 
 
@@ -54,25 +58,35 @@ def to_content(blocks: Sequence[Any]) -> tuple[Content, dict[str, Any]]:
     return parts or None, notes
 
 
-def to_blocks(content: Content, notes: Mapping[str, Any]) -> list[Any]:
+def to_blocks(message: Message, notes: Mapping[str, Any]) -> list[Any]:
+    content = message.content
     if not isinstance(content, list):
         return [] if content is None else [text_block(content)]
-    thinking, marks = iter(notes.get("thinking", ())), list(notes.get("marks", ()))
+    thinking = iter(notes.get("thinking", ()))
+    marks = list(notes.get("marks", ()))
+    is_signed = reasoning.is_signed(message)
     left = sum(part["type"] not in REASONING_PARTS for part in content)
     blocks: list[Any] = []
     for part in content:
         _place_marks(blocks, marks, left)
         if part["type"] in REASONING_PARTS:
-            text = next((part[name] for name in (part["type"], "text") if isinstance(part.get(name), str)), None)
-            extras: dict[str, Any] = next(thinking, {})
-            if extras or text:
-                blocks.append(ThinkingBlock(content=text or None, **extras))
+            signed = {"additional_information": {"signature": part["signature"]}} if part.get("signature") else {}
+            extras: dict[str, Any] = next(thinking, signed)
+            if extras or (text_of(part) and not is_signed):  # without its signature it would be refused
+                blocks.append(ThinkingBlock(content=text_of(part) or None, **extras))
         else:
             left -= 1
             if (block := to_block(part)) is not None:
                 blocks.append(block)
     _place_marks(blocks, marks, left)
     return blocks
+
+
+def with_stand_ins(message: Message) -> Message:
+    """For a request: text in place of what LlamaIndex has no block for. A hosted tool's work shows in the reply."""
+    if message.role == "assistant" or not isinstance(message.content, list):
+        return message
+    return replace(message, content=[part if to_block(part) else text_part(stand_in(part)) for part in message.content])
 
 
 def _thinking_notes(block: ThinkingBlock) -> dict[str, Any]:
@@ -87,5 +101,5 @@ def _place_marks(blocks: list[Any], marks: list[dict[str, Any]], parts_left: int
         start = len(blocks) - mark["wraps"]
         try:
             blocks[start:] = ChatMessage(blocks=[{**mark["block"], "content": blocks[start:]}]).blocks
-        except ValueError:  # a redactor rewrote the mark; the parts that it wrapped stay as they are
+        except ValueError:  # a cache mark that was thinned out, or a mark that a redactor rewrote
             continue

@@ -9,6 +9,7 @@ from llama_index.core.base.llms.types import ChatMessage, MessageRole, ThinkingB
 from llama_index_tiered_memory._calls import NATIVE, noted, original_id, to_call_blocks, to_calls, with_distinct_ids
 from llama_index_tiered_memory._content import as_json, to_blocks, to_content
 from tiered_memory import InvalidInput, Message
+from tiered_memory.providers import openai_chat, reasoning
 from tiered_memory.types import Role
 
 _ROLES: dict[str, Role] = {
@@ -46,11 +47,16 @@ def to_stored(messages: Iterable[ChatMessage]) -> list[Message]:
 
 def to_chat_message(message: Message) -> ChatMessage:
     notes = message.native.get(NATIVE, {})
-    blocks = to_blocks(message.content, notes)
+    blocks = to_blocks(message, notes)
     kwargs = dict(notes.get("kwargs", {}))
     if not any(isinstance(block, ThinkingBlock) for block in blocks):
         kwargs = {name: value for name, value in kwargs.items() if name not in _REASONING_KEYS}
-    if notes.get("calls") == "kwargs":
+    # OpenAI-like clients pass such fields on only together with tool calls that are in `additional_kwargs` too.
+    beside = openai_chat.fields_beside(message) if openai_chat.NATIVE in message.native else {}
+    if "beside" in notes:
+        beside[notes["beside"]] = reasoning.plain_text(message)
+    kwargs |= {name: value for name, value in beside.items() if value or message.tool_calls}
+    if message.tool_calls and (notes.get("calls") == "kwargs" or (beside and not notes)):
         kwargs["tool_calls"] = [call | {"id": original_id(call["id"], notes)} for call in message.tool_calls]
     else:
         blocks += to_call_blocks(message, notes)
@@ -67,7 +73,10 @@ def _stored(message: ChatMessage) -> Message:
     role = _ROLES[given_role]
     # LlamaIndex has already made blocks of the images.
     kwargs = as_json({name: value for name, value in message.additional_kwargs.items() if name != "images"})
+    beside = next((name for name in _REASONING_KEYS if isinstance(kwargs.get(name), str)), None)
     content, notes = to_content([*_take_reasoning(message, kwargs), *message.blocks])
+    if beside:
+        notes["beside"] = beside
     calls, form = to_calls(message, kwargs.pop("tool_calls", None))
     call_id = kwargs.pop("tool_call_id", None)
     name = kwargs.pop("name") if isinstance(kwargs.get("name"), str) else None

@@ -8,6 +8,7 @@ from typing import Any, Self
 from llama_index.core.base.llms.types import AudioBlock, DocumentBlock, ImageBlock, TextBlock, VideoBlock
 from llama_index.core.utils import resolve_binary
 
+from tiered_memory.providers.parts import text_of
 from tiered_memory.types import TEXT_PARTS
 
 Part = dict[str, Any]
@@ -63,24 +64,24 @@ def to_part(block: Block) -> Part:
 def to_block(part: Part) -> Block | None:
     """None for a part that LlamaIndex has no block for, such as a provider's file id."""
     kind = part["type"]
-    if kind in TEXT_PARTS:
-        return text_block(part["text"])
-    inner = part.get(kind)
-    if kind == "refusal" and isinstance(inner, str):
-        return text_block(inner)
+    if kind in TEXT_PARTS or kind == "refusal":
+        return text_block(text_of(part))
+    if text_of(part):  # a plain-text document
+        return None
+    inner = part.get(kind, part.get("source"))
     fields = inner if isinstance(inner, dict) else {"url": inner} if isinstance(inner, str) else part
     found = {name: value for name, value in fields.items() if isinstance(value, str)}
     data, url, mime_type = _source(found)
     if not data and not url:
         return None
     block: ImageBlock | AudioBlock | VideoBlock | DocumentBlock
-    if kind in ("image_url", "image"):
+    if kind in ("image_url", "image", "input_image"):
         block = ImageBlock(image=data, image_mimetype=mime_type, detail=found.get("detail"))
     elif kind in ("input_audio", "audio"):
         block = AudioBlock(audio=data, format=found.get("format"))
     elif kind == "video":
         block = VideoBlock(video=data, video_mimetype=mime_type)
-    elif kind == "file":
+    elif kind in ("file", "input_file", "document"):
         block = LiteralDocument(data=data, document_mimetype=mime_type, title=found.get("filename"))
     else:
         return None
@@ -108,7 +109,8 @@ def _data_url(mime_type: str | None, data: str) -> str:
 
 def _source(fields: dict[str, str]) -> tuple[bytes | None, str | None, str | None]:
     """The bytes in base64 or else the URL, and the media type."""
-    url, mime_type = fields.get("url"), fields.get("mime_type")
+    url = fields.get("url") or fields.get("file_url")
+    mime_type = fields.get("mime_type") or fields.get("media_type")
     data = fields.get("file_data") or fields.get("base64") or fields.get("data")
     head, separator, rest = (data or url or "").partition(";base64,")
     if separator and head.startswith("data:"):

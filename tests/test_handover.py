@@ -60,8 +60,8 @@ def test_llama_index_takes_over_in_the_middle_of_a_turn(langchain, llama_index):
 
     assert question.content == "Weather here?"
     assert question.blocks[1].resolve_image().read() == base64.b64decode(PIXEL)
-    thinking, call = step.blocks
-    assert (thinking.content, call.tool_call_id, call.tool_name) == ("That is Graz.", "c1", "weather")
+    [call] = step.blocks  # thinking without its signature would be refused
+    assert (call.tool_call_id, call.tool_name) == ("c1", "weather")
     assert call.tool_kwargs == {"city": "Graz"}
     assert (result.content, result.additional_kwargs["tool_call_id"]) == ("Sunny", "c1")
     assert "for-langchain" not in repr(messages) and "for-langchain" in repr(langchain.messages)
@@ -73,7 +73,7 @@ def test_langchain_takes_over_in_the_middle_of_a_turn(langchain, llama_index):
     question, step, result = messages = langchain.messages
 
     assert question.text == "Weather here?" and question.content_blocks[1]["base64"] == PIXEL
-    assert step.content == [{"type": "reasoning", "reasoning": "That is Graz."}]
+    assert "That is Graz." not in repr(step)  # thinking without its signature would be refused
     assert step.tool_calls == [{"id": "c1", "name": "weather", "args": {"city": "Graz"}, "type": "tool_call"}]
     assert (result.text, result.tool_call_id) == ("Sunny", "c1")
     assert "for-llama-index" not in repr(messages) and "for-llama-index" in repr(llama_index.get())

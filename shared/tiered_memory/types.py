@@ -2,49 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
+from tiered_memory.message import REASONING_PARTS as REASONING_PARTS
+from tiered_memory.message import TEXT_PARTS as TEXT_PARTS
+from tiered_memory.message import Content as Content
+from tiered_memory.message import Message
+from tiered_memory.message import Role as Role
+from tiered_memory.providers import openai_chat, parts, request
+
 __all__ = ["AuditEntry", "Check", "Context", "Finding", "Health", "Hit", "Memory", "Message"]
 
-Role = Literal["system", "user", "assistant", "tool"]
 Status = Literal["active", "superseded", "pending", "rejected", "archived"]
-Content = str | list[dict[str, Any]] | None
 Source = tuple[str, str]
 Id = str | int | UUID
 Time = datetime | str
-
-TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
-REASONING_PARTS = frozenset({"reasoning", "thinking", "redacted_thinking", "reasoning_content"})
-_OPENAI_PARTS = {"user": {"image_url", "input_audio", "file"}, "assistant": {"refusal"}}
-
-
-@dataclass(frozen=True)
-class Message:
-    """One message of a conversation. Parts and tool calls have OpenAI's shape."""
-
-    role: Role
-    content: Content = None
-    _: KW_ONLY
-    id: str | None = None
-    name: str | None = None
-    at: datetime | None = None
-    tool_calls: list[dict[str, Any]] = field(default_factory=list)
-    tool_call_id: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
-    native: dict[str, Any] = field(default_factory=dict)
-    """A framework's own extras, under its name. They are given back to that framework alone."""
-
-    @property
-    def text(self) -> str:
-        """What was said: the text parts, without images or reasoning."""
-        if not isinstance(self.content, list):
-            return self.content or ""
-        return "\n".join(part["text"] for part in self.content if part.get("type") in TEXT_PARTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,29 +93,30 @@ class Context:
     _unstored_question: str | None = field(default=None, repr=False)
 
     def to_messages(self, *, question: bool = True) -> list[Message]:
-        """The window and the question, with the block in front of the latest user message.
+        """The window and the question as a request, with the block in front of the latest user message.
 
-        `question=False` is for callers that append the question themselves. If it was not stored yet, the block
-        then ends the list as a user message of its own. If it was, and ends the window, it is left out likewise.
+        Roles alternate and a user message comes first: neighbours of one role are joined, and a short filler stands
+        where a role is missing. `add` and `sync` never store the block or a filler.
+
+        Args:
+            question: False if you append the question yourself. It is then left out, whether it was stored or not,
+                and the list ends with the block as a user message and a filler from the assistant.
         """
-        messages = deepcopy(list(self.messages))
-        pending = self._unstored_question
-        if pending is not None and question:
-            messages.append(Message("user", pending))
-        elif pending is None and not question and messages and messages[-1].role == "user":
-            pending = messages.pop().text
-        if not self.text:
-            return messages
-        latest = max((i for i, message in enumerate(messages) if message.role == "user"), default=None)
-        if latest is None or (pending is not None and not question):
-            return [*messages, Message("user", self.text)]
-        messages[latest] = _prefixed(messages[latest], self.text)
-        return messages
+        messages = self._with_question()
+        follows = not question and bool(messages) and messages[-1].role == "user"
+        return request.shaped(messages[:-1] if follows else messages, self.text, question_follows=follows)
 
     def to_openai(self, system: str | None = None) -> list[Any]:
-        """The `messages` argument of an OpenAI chat completion."""
-        opening = [{"role": "system", "content": system}] if system else []
-        return opening + [_openai_message(message) for message in self.to_messages()]
+        """`to_messages()` as the `messages` argument of a chat completion, for OpenAI or a compatible server.
+
+        Args:
+            system: The system prompt. Any system messages in the window are appended to it.
+        """
+        return openai_chat.to_dicts(self._with_question(), self.text, system)
+
+    def _with_question(self) -> list[Message]:
+        messages = [parts.copied(message) for message in self.messages]
+        return messages if self._unstored_question is None else [*messages, Message("user", self._unstored_question)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,37 +148,3 @@ class AuditEntry:
     action: str
     via: str
     items: tuple[str, ...] = ()
-
-
-def _prefixed(message: Message, block: str) -> Message:
-    if isinstance(message.content, list):
-        return replace(message, content=[{"type": "text", "text": block}, *message.content])
-    return replace(message, content=f"{block}\n\n{message.text}")
-
-
-def _openai_message(message: Message) -> dict[str, Any]:
-    result: dict[str, Any] = {"role": message.role, "content": _openai_content(message)}
-    if message.tool_calls:
-        result["tool_calls"] = message.tool_calls
-    if message.role == "tool":
-        result["tool_call_id"] = message.tool_call_id
-    elif message.name and (name := "".join("_" if c.isspace() or c in "<>|/\\" else c for c in message.name)):
-        result["name"] = name[:64]
-    return result
-
-
-def _openai_content(message: Message) -> Content:
-    """Only the parts that OpenAI takes for this role: it refuses reasoning, and images from anyone but the user."""
-    content = message.content
-    if isinstance(content, list):
-        content = [kept for part in content if (kept := _openai_part(part, message.role))]
-    return content or (None if message.tool_calls else "")
-
-
-def _openai_part(part: Mapping[str, Any], role: str) -> dict[str, Any] | None:
-    kind = part["type"]
-    if kind in TEXT_PARTS:
-        return {"type": "text", "text": part["text"]}
-    if kind in _OPENAI_PARTS.get(role, ()) and kind in part:
-        return {"type": kind, kind: part[kind]}
-    return None

@@ -46,7 +46,7 @@ def test_an_interrupt_that_is_never_answered_leaves_a_valid_conversation(memory)
     say(agent, "Weather?")
     say(agent, "Never mind")
 
-    assert model.texts == ["Weather?", "Never mind"]
+    assert model.texts[0].startswith("Weather?") and model.texts[-1].endswith("Never mind")
 
 
 def test_structured_output_is_returned_and_the_same_question_can_follow(memory):

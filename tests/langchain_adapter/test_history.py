@@ -84,9 +84,9 @@ async def test_clearing_empties_the_conversation_and_its_messages_can_be_put_bac
 
     await history.aclear()
     assert await history.atranscript() == []
-    history.add_messages(before[1:])
+    history.add_messages(before)
 
-    assert len(before) == 3 and stored(memory) == ["yes", "OK."]
+    assert stored(memory) == ["yes\n\nyes", "OK."]
 
 
 def test_there_is_no_default_user(sqlite_memory):

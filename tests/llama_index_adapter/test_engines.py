@@ -42,7 +42,7 @@ async def test_monday_reaches_the_model_on_friday_however_the_engine_is_called(m
         ana.session(how).delete()
 
 
-@pytest.mark.parametrize(("mode", "ending"), [("simple", 1), ("context", 2)])
+@pytest.mark.parametrize(("mode", "ending"), [("simple", 1), ("context", 3)])
 def test_the_block_comes_right_before_the_question_and_after_the_window(memory, ana, mode, ending):
     model = Model("Hello.")
     chat = engine(mode, chat_memory(memory), model)
@@ -52,7 +52,7 @@ def test_the_block_comes_right_before_the_question_and_after_the_window(memory, 
 
     request = [message for message in model.requests[-1] if message.role != "system"]
     assert [message.content for message in request[:-ending]] == ["Good morning", "Hello."]
-    assert {message.role for message in request[-ending:]} == {"user"}
+    assert [message.role for message in request[-ending:]] == ["user", "assistant", "user"][:ending]
     assert request[-ending].content.startswith("<memory>")
     assert request[-1].content.endswith(QUESTION)
 
@@ -99,7 +99,9 @@ def test_a_history_that_differs_restarts_the_window_and_teaches_nothing_twice(me
     chat.chat("Go on", chat_history=[user("Good evening"), assistant("Evening."), user("I live in Porto.")])
     memory.flush()
 
-    assert [message.content for message in model.requests[-1][:3]] == ["Good evening", "Evening.", "I live in Porto."]
+    *earlier, latest = [message.content for message in model.requests[-1]]
+    assert earlier == ["Good evening", "Evening."]
+    assert latest.endswith("I live in Porto.\n\nGo on")
     assert len(memory.user("ana").facts()["city"].sources) == 1
 
 

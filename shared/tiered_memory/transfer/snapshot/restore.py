@@ -5,7 +5,7 @@ from typing import Any
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
-from tiered_memory.inputs.messages import checked_messages
+from tiered_memory.inputs.messages import redacted
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage.memories import StoredMemory
@@ -91,8 +91,8 @@ class _Reader:
     def _message(self, stored: StoredMessage) -> None:
         if stored.session_id not in self._session_ids:
             raise InvalidInput("The message's session has no record above it.")
-        if self._store.policy.redact and (redacted := checked_messages(stored.message, self._store.redact)):
-            stored.message = redacted[0]
+        if self._store.policy.redact:
+            stored.message = redacted(stored.message, self._store.redact)
         self._item(stored)
 
     def _memory(self, memory: StoredMemory) -> None:

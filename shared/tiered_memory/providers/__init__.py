@@ -1,0 +1,1 @@
+"""What chat providers demand of a request, as functions from messages to messages."""
