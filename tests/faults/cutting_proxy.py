@@ -48,5 +48,8 @@ class _Relay(socketserver.BaseRequestHandler):
     def _cut(self, database, commit, when):
         if when == "after":
             database.sendall(commit)
+            # In a pipeline, the server answers only after the message that ends it.
+            while select.select([database, self.request], [], [])[0][0] is self.request:
+                database.sendall(self.request.recv(65536))
             database.recv(65536)
         self.server.after_cut()

@@ -14,7 +14,6 @@ from tests.support.databases import execute, fresh_database
 from tests.support.processes import finish
 from tests.support.services import PgBouncer, Postgres, wait_until
 from tiered_memory import NotFound, StorageUnavailable
-from tiered_memory.storage import database
 
 
 @pytest.fixture(scope="module")
@@ -182,13 +181,12 @@ def test_an_unknown_outcome_is_not_reported_as_nothing_written(server, url, prox
     assert_intact(open_store(url), url, notes("a", 1))
 
 
-def test_a_stuck_transaction_holds_up_its_own_user_for_a_bounded_time(url, open_store, monkeypatch):
-    memory = open_store(url)
+def test_a_stuck_transaction_holds_up_its_own_user_for_a_bounded_time(url, open_store):
+    memory = open_store(f"{url}?timeout=0.3")
     chat = memory.user("ana").session("chat")
     chat.add(said("note ax0"))
 
-    with psycopg.connect(url) as stuck, monkeypatch.context() as patch:
-        patch.setattr(database, "WAIT_SECONDS", 0.3)
+    with psycopg.connect(url) as stuck:
         stuck.execute("UPDATE tm_users SET revision = revision")
         with pytest.raises(StorageUnavailable, match="pg_stat_activity"):
             chat.add(said("note refused"))

@@ -1,7 +1,7 @@
 """One user of one tenant in one store: the only way to their data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import TypeVar
@@ -9,7 +9,7 @@ from typing import TypeVar
 from tiered_memory.inputs import checks
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage.columns import key_hash
-from tiered_memory.storage.sql import Sql
+from tiered_memory.storage.sql import Reads, Sql
 from tiered_memory.storage.users import Identity, User
 from tiered_memory.storage.write import Write, run_write
 
@@ -37,6 +37,12 @@ class Scope:
         """For reads."""
         return Sql(self.store.database, self.owner)
 
+    def reading_ahead(self, reads: Reads) -> "Scope":
+        """A scope for one call, whose first read takes these along in its round trip."""
+        scope = replace(self)
+        scope.sql.read_ahead(reads)
+        return scope
+
     def zone(self, user: User | None) -> tzinfo:
         """The handle's zone, else the one last written with, else UTC."""
         return checks.zone_of(self.timezone or (user.timezone if user else None))
@@ -45,26 +51,31 @@ class Scope:
         ttl = ttl or self.store.policy.ttl.get(kind)
         return None if ttl is None else now + in_micros(ttl)
 
-    def write(self, work: Callable[[Write], T]) -> T:
-        """Run `work` in one transaction, under the user's lock. It is run again if the connection is lost."""
+    def write(self, work: Callable[[Write], T], *, reads: Reads | None = None) -> T:
+        """Run `work` in one transaction, under the user's lock. It is run again if the connection is lost.
+
+        `reads` makes the reads that `work` is expected to make, which then share the lock's round trip.
+        """
 
         def as_the_user(write: Write) -> T:
             write.user.timezone = self.timezone or write.user.timezone
             write.user.maintain_after = min(write.user.maintain_after, write.now + in_micros(_MAINTAIN_WITHIN))
             return work(write)
 
-        done = self._run(self.identity, as_the_user)
+        done = self._run(self.identity, as_the_user, reads)
         assert done is not None
         return done[0]
 
-    def write_if_known(self, work: Callable[[Write], T]) -> T | None:
+    def write_if_known(self, work: Callable[[Write], T], *, reads: Reads | None = None) -> T | None:
         """Like `write`, but never creates the user: background work must not bring back one who was erased."""
-        done = self._run(None, work)
+        done = self._run(None, work, reads)
         return done[0] if done else None
 
-    def _run(self, identity: Identity | None, work: Callable[[Write], T]) -> tuple[T, Write] | None:
+    def _run(
+        self, identity: Identity | None, work: Callable[[Write], T], reads: Reads | None
+    ) -> tuple[T, Write] | None:
         store = self.store
-        done = run_write(store.database, self.owner, identity, work, now=store.now(), via=self.via)
+        done = run_write(store.database, self.owner, identity, work, reads=reads, now=store.now(), via=self.via)
         if done and done[1].destroyed_text:
             self.purge_caches()
         if done and done[1].queued:

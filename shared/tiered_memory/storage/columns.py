@@ -37,11 +37,6 @@ def to_json(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
-def pgvector_binary(code: bytes) -> bytes:
-    """pgvector's binary form: the dimension and two spare bytes, then big-endian floats."""
-    return len(code).to_bytes(2) + bytes(2) + np.frombuffer(code, np.int8).astype(">f4").tobytes()
-
-
 class AnyText(TypeDecorator[str]):
     """Text that may hold NUL, which PostgreSQL refuses. The non-character U+FFFF is the escape."""
 

@@ -4,17 +4,21 @@ import os
 import re
 import sqlite3
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.pool import StaticPool
 
 from tiered_memory.errors import InvalidInput, StorageUnavailable, missing_extra
+from tiered_memory.storage import wal
 
 POOL_SIZE = 16
-WAIT_SECONDS = 30.0
 
+_WAIT_SECONDS = 30.0
+_LONGEST_WAIT = 24 * 24 * 3600  # both databases count it in milliseconds, in 32 bits
+_GRACE_SECONDS = 5.0  # for the server to say that a lock's wait is over
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _ONLY_WHEN_ASKED = 2**62
 _URL_FORMS = "Give a file path, ':memory:', 'sqlite:///path' or 'postgresql://user:password@host/database'."
 # The engine is in autocommit, so that a read is one round trip; `Database` begins and ends transactions itself.
@@ -23,7 +27,8 @@ _ENGINE_OPTIONS: dict[str, Any] = {
     "pool_reset_on_return": None,
     "hide_parameters": True,
 }
-_POOL_OPTIONS: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": 0, "pool_use_lifo": True}
+# The overflow is a SQLite checkpoint's second connection.
+_POOL_OPTIONS: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": 1, "pool_use_lifo": True}
 _POSTGRES_DEFAULTS = {
     "connect_timeout": "10",
     "keepalives_idle": "30",
@@ -42,11 +47,13 @@ _SQLITE_CURES = {
 }
 _POSTGRES_CURES = {
     "42501": "The role lacks a privilege. Have an administrator GRANT it USAGE and CREATE on the schema, "
-    "and SELECT, INSERT, UPDATE and DELETE on the tm_ tables.",
+    "and SELECT, INSERT, UPDATE and DELETE on the tm_ tables. Under row-level security it also needs a policy.",
     "3F000": "Create the schema named in the search_path, and GRANT USAGE and CREATE on it to this role.",
     "53100": "The server's disk is full. Free some space, and try again.",
     "55P03": "Another transaction holds this user's rows. Find it in pg_stat_activity, and end it if it is stuck.",
     "53300": "The server has no connection to spare. Raise max_connections, or put PgBouncer in front of it.",
+    "53200": "The server is out of memory. Lighten its load, or give it more.",
+    "57014": "The server cancelled the statement. Raise this role's statement_timeout, if that was the cause.",
     "25006": "The server is read-only. Connect to the primary.",
     "42P01": "A table is missing. Run: tiered-memory migrate",
 }
@@ -75,22 +82,40 @@ def parse_url(location: object) -> URL:
     return url.set(drivername="sqlite", database=url.database or ":memory:")
 
 
+def wait_of(url: URL) -> float:
+    """How many seconds a call waits for a lock or a connection."""
+    try:
+        seconds = float(str(url.query.get("timeout", _WAIT_SECONDS)))
+    except ValueError:
+        seconds = -1
+    if not seconds >= 0:
+        raise InvalidInput("The database URL's timeout must be a number of seconds, as in ?timeout=10.")
+    return min(seconds, _LONGEST_WAIT)
+
+
 def open_engine(url: URL) -> Engine:
     return _sqlite_engine(url) if url.drivername == "sqlite" else _postgres_engine(url)
 
 
 def _sqlite_engine(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StorageUnavailable(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a store needs 3.35 or later. "
+            "Use a Python with a newer SQLite, such as one from uv or conda-forge, or use PostgreSQL."
+        )
     if url.database == ":memory:":
         pool: dict[str, Any] = {"poolclass": StaticPool}
     else:
         url, pool = url.set(database=str(_private_file(str(url.database)))), _POOL_OPTIONS
-    waiting = {} if "timeout" in url.query else {"timeout": WAIT_SECONDS}
-    engine = create_engine(url, connect_args={"check_same_thread": False, **waiting}, **pool, **_ENGINE_OPTIONS)
+    arguments = {"check_same_thread": False, "timeout": wait_of(url)}
+    engine = create_engine(url, connect_args=arguments, **pool, **_ENGINE_OPTIONS)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA wal_autocheckpoint = 0")  # see wal.py
+        connection.execute(f"PRAGMA journal_size_limit = {wal.LONGEST}")
 
     return engine
 
@@ -114,25 +139,22 @@ def _private_file(name: str) -> Path:
 def _postgres_engine(url: URL) -> Engine:
     try:
         import pgvector  # noqa: F401
-        import psycopg
+
+        from tiered_memory.storage import postgres
     except ImportError:
         raise missing_extra("PostgreSQL", "postgres") from None
 
-    class BinaryCursor(psycopg.Cursor[Any]):
-        """As text, packed blocks would travel in hexadecimal at twice the size."""
-
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs)
-            self.format = psycopg.pq.Format.BINARY
-
-        def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
-            if isinstance(query, str) and query.startswith("BEGIN"):
-                options["binary"] = False  # only as text can its settings come along in one round trip
-            return super().execute(query, params, **options)
-
+    patience = wait_of(url) + _GRACE_SECONDS
+    url = url.difference_update_query(["timeout"])
     arguments: dict[str, Any] = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
-    arguments |= {"prepare_threshold": None, "cursor_factory": BinaryCursor}
+    arguments |= {"prepare_threshold": None, "cursor_factory": postgres.BinaryCursor}
     engine = create_engine(url, connect_args=arguments, use_native_hstore=False, **_POOL_OPTIONS, **_ENGINE_OPTIONS)
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_dialect: object, _record: object, given: list[Any], named: dict[str, Any]) -> postgres.Connection:
+        connection = postgres.Connection.connect(*given, **named)
+        connection.patience = patience
+        return connection
 
     @event.listens_for(engine, "connect")
     def allow_preparing(connection: Any, _: object) -> None:
@@ -158,8 +180,18 @@ def unavailable(url: URL, cause: BaseException, outcome: str = "") -> StorageUna
         code = "_".join(getattr(cause, "sqlite_errorname", "").split("_")[:2])
         cure = _SQLITE_CURES.get(code, "Check the file with: tiered-memory doctor")
     else:
-        cure = _POSTGRES_CURES.get(
-            getattr(cause, "sqlstate", None) or "",
-            "Check that the server runs, and the URL's host, port, database, user and password.",
-        )
+        cure = _postgres_cure(cause)
     return StorageUnavailable(" ".join(filter(None, [f"{describe(url)} failed: {reason}.", outcome, cure])))
+
+
+def is_silence(cause: BaseException | None) -> bool:
+    return isinstance(cause, TimeoutError)
+
+
+def _postgres_cure(cause: BaseException) -> str:
+    if is_silence(cause):
+        return "The server, or a proxy before it, is frozen or overloaded. To wait longer, add ?timeout=SECONDS."
+    state = getattr(cause, "sqlstate", None)
+    if state is None or state.startswith(("08", "57P")):  # it never reached the server, or the server went away
+        return "Check that the server runs, and the URL's host, port, database, user and password."
+    return _POSTGRES_CURES.get(state, f"The server's log has the details of this error, SQLSTATE {state}.")

@@ -2,29 +2,38 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
 from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.errors import StorageUnavailable, TieredMemoryError
 from tiered_memory.storage import driver
-from tiered_memory.storage.connect import POOL_SIZE, WAIT_SECONDS, describe, open_engine, parse_url, unavailable
+from tiered_memory.storage.connect import POOL_SIZE, describe, is_silence, open_engine, parse_url, unavailable, wait_of
+from tiered_memory.storage.driver import Batch, Query
+from tiered_memory.storage.wal import WriteAheadLog
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
+_KEPT_FOR_READS = 4
+_SCRUB_SECONDS = 0.5
+_LEAST_QUEUE_SECONDS = 5.0  # a short `timeout` is meant for others' locks, not for this process's own traffic
 _NOT_WRITTEN = "Nothing of this call was written."
 _MAYBE_WRITTEN = "The connection was cut during the commit, so the write may have gone through."
+_BEGIN_SQLITE = Query(text("BEGIN IMMEDIATE"), {})
 # The level is stated, since writers rely on seeing what was committed while they waited for the user's lock.
-# The limits keep a writer that has frozen or vanished from holding that lock, and filling the pool, for ever.
-_BEGIN = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}; "
-    "SET LOCAL idle_in_transaction_session_timeout = '5min'"
+_BEGIN = Query(text("BEGIN ISOLATION LEVEL READ COMMITTED"), {})
+# These keep a writer that has frozen or vanished from holding that lock, and filling the pool, for ever.
+_LIMITS = text(
+    "SELECT set_config('lock_timeout', :wait, true), set_config('idle_in_transaction_session_timeout', '5min', true)"
 )
+_NO_FSYNC = Query(text("SET LOCAL synchronous_commit = off"), {})
 
 
 @contextmanager
@@ -41,15 +50,34 @@ def _without_fsync(connection: Connection) -> Iterator[None]:
             raise
 
 
+@contextmanager
+def _rolled_back_on_error(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if not connection.invalidated:
+            try:
+                driver.roll_back(connection)
+            except DBAPIError:  # the first error is the one to tell
+                connection.invalidate()
+        raise
+
+
 class Database(ForkAware):
     def __init__(self, location: object) -> None:
         self._url = parse_url(location)
+        self.wait_seconds = wait_of(self._url)
+        self._queue_seconds = max(self.wait_seconds, _LEAST_QUEUE_SECONDS)
         self._engine = open_engine(self._url)
         self.is_sqlite = self._url.drivername == "sqlite"
         self.description = describe(self._url)
         self._in_memory = self.is_sqlite and self._url.database == ":memory:"
         self._size = 1 if self._in_memory else POOL_SIZE
-        self._closed = self._scrub_on_close = False
+        self._wal: WriteAheadLog | None = None
+        if self.is_sqlite and not self._in_memory:
+            self._wal = WriteAheadLog(str(self._engine.url.database), self._engine.connect)
+        self._closed = False
+        self._scrub_on_close = False
         self._make_locks()
         self.watch_forks()
 
@@ -57,7 +85,9 @@ class Database(ForkAware):
         self._slots = threading.Semaphore(self._size)
         self._held_for_fork = 0
         # SQLite's own wait polls, which lets one thread starve the others.
-        self._one_writer = threading.Lock()
+        self._writers = threading.Semaphore(1 if self.is_sqlite else POOL_SIZE - _KEPT_FOR_READS)
+        self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._finding_turn = threading.Lock()
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run statements outside a transaction, again on a new connection if the old one was dead."""
@@ -68,71 +98,98 @@ class Database(ForkAware):
                 with self._connection() as connection:
                     return work(connection)
             except DBAPIError as error:
-                if not error.connection_invalidated or attempt == _ATTEMPTS:
+                if not _was_cut(error) or attempt == _ATTEMPTS:
                     raise self._failure(error) from None
 
-    def transact(self, work: Callable[[Connection], T], *, durable: bool = True) -> T:
+    def write(self, owner: str, work: Callable[[Batch], T], *, durable: bool = True, wait: float | None = None) -> T:
         """Run `work` in a write transaction. After a lost connection it runs again, even if it had committed.
 
+        BEGIN goes with the first statement that is sent, and COMMIT with the last. `wait` is for locks, in seconds.
         A commit that is not `durable` doesn't wait for the disk: a crash may undo it, until the next durable one.
         """
-        outcome, attempt = _NOT_WRITTEN, 0
-        while True:
-            attempt += 1
-            committing = False
-            try:
-                with self._write_transaction(durable) as connection:
-                    result = work(connection)
-                    committing = True
-                return result
-            except DBAPIError as error:
-                if error.connection_invalidated and committing:
-                    outcome = _MAYBE_WRITTEN
-                deadlocked = getattr(error.orig, "sqlstate", None) == "40P01"
-                if not (error.connection_invalidated or deadlocked) or attempt == _ATTEMPTS:
-                    raise self._failure(error, outcome) from None
+        outcome = _NOT_WRITTEN
+        attempt = 0
+        with self._turn_to_write(owner, self._queue_seconds if wait is None else wait) as time_left:
+            while True:
+                attempt += 1
+                batch = None
+                try:
+                    with self._transaction(durable, min(time_left, self.wait_seconds)) as batch:
+                        return work(batch)
+                except DBAPIError as error:
+                    if error.connection_invalidated and batch and batch.committing:
+                        outcome = _MAYBE_WRITTEN
+                    deadlocked = getattr(error.orig, "sqlstate", None) == "40P01"
+                    if not (_was_cut(error) or deadlocked) or attempt == _ATTEMPTS:
+                        raise self._failure(error, outcome) from None
+
+    def transact(self, work: Callable[[Connection], T], *, durable: bool = True) -> T:
+        """Like `write`, for work on the whole store. A statement, such as a migration's, may take any time."""
+
+        def begun(batch: Batch) -> T:
+            batch.exchange()
+            if self.is_sqlite:
+                return work(batch.connection)
+            raw = batch.connection.connection.driver_connection
+            assert raw is not None
+            with raw.unhurried():
+                return work(batch.connection)
+
+        return self.write("", begun, durable=durable)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Reads that all see one moment, without holding up writers."""
         self.read(lambda connection: connection.exec_driver_sql("SELECT 1"))  # finds a dead pool while it can retry
         try:
-            with self._transaction(
-                "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ"
-            ) as connection:
+            with self._connection() as connection, _rolled_back_on_error(connection):
+                connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
                 yield connection
+                connection.exec_driver_sql("COMMIT")
         except DBAPIError as error:
             raise self._failure(error) from None
 
     def scrub(self) -> None:
         """Clear erased text out of SQLite's log now, and out of any unused space in the file on closing."""
         self._scrub_on_close = self.is_sqlite
-        if self.is_sqlite:
-            self._try("PRAGMA wal_checkpoint(TRUNCATE)")
+        if self._wal is None:
+            return
+        self._wal.holds_erased = True
+        give_up = time.monotonic() + _SCRUB_SECONDS
+        while not self.finish_scrub():
+            if time.monotonic() > give_up:
+                _log.warning("Erased text stays in SQLite's files for as long as a reader, such as a backup, needs it.")
+                return
+            time.sleep(0.02)
+
+    def finish_scrub(self) -> bool:
+        """Try again what a reader was in the way of, as each write does. True if the log holds no erased text."""
+        if self._wal is None or not self._wal.holds_erased:
+            return True
+        with suppress(StorageUnavailable):
+            self.write("", lambda batch: None)
+        return not self._wal.holds_erased
 
     def close(self) -> None:
         if self._closed:
             return
         if self._scrub_on_close:
-            self._try("VACUUM")
-            self._try("PRAGMA wal_checkpoint(TRUNCATE)")
+            try:
+                self.read(lambda connection: driver.command(connection, "VACUUM"))
+            except StorageUnavailable as error:
+                _log.warning("Erased text may linger in unused parts of the file until the next VACUUM. %s", error)
+            self.scrub()
         self._closed = True
         self._engine.dispose()
-
-    def _try(self, statement: str) -> None:
-        try:
-            self.read(lambda connection: connection.exec_driver_sql(statement).close())
-        except StorageUnavailable as error:
-            _log.warning("Erased text may linger in unused parts of the file until the next VACUUM. %s", error)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         if self._closed:
             raise StorageUnavailable("This TieredMemory is closed. Open a new one.")
         slots = self._slots
-        if not slots.acquire(timeout=WAIT_SECONDS):
+        if not slots.acquire(timeout=self._queue_seconds):
             raise StorageUnavailable(
-                f"All connections to {self.description} stayed busy for {WAIT_SECONDS:.0f} s. "
+                f"All connections to {self.description} stayed busy for {self._queue_seconds:g} s. "
                 "Check the database's load and locks, or run more processes."
             )
         try:
@@ -142,38 +199,39 @@ class Database(ForkAware):
             slots.release()
 
     @contextmanager
-    def _write_transaction(self, durable: bool) -> Iterator[Connection]:
-        if not self.is_sqlite:
-            begin = _BEGIN.format(wait=round(WAIT_SECONDS * 1000))
-            with self._transaction(begin if durable else f"{begin}; SET LOCAL synchronous_commit = off") as connection:
-                yield connection
-            return
-        one_writer = self._one_writer
-        if not one_writer.acquire(timeout=WAIT_SECONDS):
-            raise StorageUnavailable(
-                f"{self.description} stayed locked for {WAIT_SECONDS:.0f} s. {_NOT_WRITTEN} "
-                "Let the other writer finish, and try again."
-            )
-        try:
-            with self._transaction("BEGIN IMMEDIATE", nullcontext if durable else _without_fsync) as connection:
-                yield connection
-        finally:
-            one_writer.release()
+    def _turn_to_write(self, owner: str, wait: float) -> Iterator[float]:
+        """A user's writes queue here, so that however many wait they hold one connection. Gives the time left."""
+        give_up = time.monotonic() + wait
+        with self._finding_turn:
+            turn = self._turns.setdefault(owner, threading.Lock())
+        with ExitStack() as taken:
+            for lock in (turn, self._writers):
+                if not lock.acquire(timeout=max(give_up - time.monotonic(), 0)):
+                    where = "" if self.is_sqlite else " If it is stuck, find it in pg_stat_activity and end it."
+                    raise StorageUnavailable(
+                        f"{self.description} stayed locked for {wait:g} s. {_NOT_WRITTEN} "
+                        f"Let the other writer finish, and try again.{where}"
+                    )
+                taken.callback(lock.release)
+            yield give_up - time.monotonic()
 
     @contextmanager
-    def _transaction(
-        self, begin: str, setting: Callable[[Connection], AbstractContextManager[object]] = nullcontext
-    ) -> Iterator[Connection]:
-        with self._connection() as connection, setting(connection):
-            try:
-                driver.command(connection, begin)
-                yield connection
-                driver.command(connection, "COMMIT")
-            except BaseException:
-                if not connection.invalidated:
-                    with suppress(DBAPIError):  # the first error is the one to tell
-                        driver.roll_back(connection)
-                raise
+    def _transaction(self, durable: bool, wait: float) -> Iterator[Batch]:
+        with self._connection() as connection, ExitStack() as settings:
+            if self.is_sqlite:
+                if self._wal:
+                    self._wal.tend(connection)
+                if not durable:
+                    settings.enter_context(_without_fsync(connection))
+                opening = [_BEGIN_SQLITE]
+            else:
+                limits = Query(_LIMITS, {"wait": str(max(round(wait * 1000), 1))})
+                opening = [_BEGIN, limits] if durable else [_BEGIN, limits, _NO_FSYNC]
+            batch = Batch(connection, opening)
+            with _rolled_back_on_error(connection):
+                yield batch
+                batch.hold_commit()
+                batch.exchange()
 
     def _failure(self, error: DBAPIError, outcome: str = "") -> TieredMemoryError:
         return unavailable(self._url, error.orig or error, outcome)
@@ -181,7 +239,7 @@ class Database(ForkAware):
     def before_fork(self) -> None:
         # A child that inherits an open SQLite file believes that it holds the parent's locks.
         if self.is_sqlite:
-            while self._held_for_fork < self._size and self._slots.acquire(timeout=WAIT_SECONDS):
+            while self._held_for_fork < self._size and self._slots.acquire(timeout=self._queue_seconds):
                 self._held_for_fork += 1
             if not self._in_memory:
                 self._engine.dispose()
@@ -195,3 +253,8 @@ class Database(ForkAware):
         self._make_locks()
         if not self._in_memory:
             self._engine.dispose(close=False)
+
+
+def _was_cut(error: DBAPIError) -> bool:
+    """Then a new connection may do. A server that fell silent has had its time."""
+    return error.connection_invalidated and not is_silence(error.orig)

@@ -1,23 +1,36 @@
-"""Sending statements that SQLAlchemy compiled once straight to the driver, which halves the cost of a round trip."""
+"""Statements that SQLAlchemy compiled once, sent straight to the driver: many in one round trip, which it can't do."""
 
+import re
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Executable, Table
+from sqlalchemy import Connection, Executable, text
 from sqlalchemy.engine import Dialect
 from sqlalchemy.exc import DBAPIError
-
-from tiered_memory.storage.columns import Int8Vector, pgvector_binary
 
 Values = Mapping[str, Any]
 AMONG = "among"
 """The one parameter that takes a list."""
 
 _MOST_FORMS = 64
-_COPY_TYPES = {"BIGINT": "int8", "INTEGER": "int4", "BOOLEAN": "bool", "DOUBLE PRECISION": "float8", "BYTEA": "bytea"}
+_TABLE_NAME = re.compile(r"\btm_\w+")
+
+
+class Query(NamedTuple):
+    statement: Executable
+    values: Values | list[Values]
+    """A list runs the statement once for each."""
+
+
+_COMMIT = Query(text("COMMIT"), {})
+
+
+class Result(NamedTuple):
+    rows: list[Any]
+    changed: int
 
 
 class _Compiled:
@@ -26,10 +39,11 @@ class _Compiled:
     def __init__(self, statement: Any, dialect: Dialect, values: Values) -> None:
         compiled = statement.compile(dialect=dialect, column_keys=list(values))
         state = compiled.construct_expanded_state(dict(values))
-        self.text = state.statement
+        self._text = state.statement
+        self.tables = frozenset(_TABLE_NAME.findall(self._text))
         self._order = state.positiontup
         # An insert has but one plan. A query's, once prepared, could go stale as the tables grow.
-        inserts = dialect.name == "postgresql" and self.text.lstrip().startswith("INSERT")
+        inserts = dialect.name == "postgresql" and self._text.lstrip().startswith("INSERT")
         self._options = {"prepare": True} if inserts else {}
         self._listed = list(state.parameter_expansion.get(AMONG, ()))
         self._constants = {name: value for name, value in state.parameters.items() if name not in values}
@@ -41,10 +55,23 @@ class _Compiled:
             binders |= dict.fromkeys(listed, binders.pop(name))
         self._binders = [(name, binder) for name, binder in binders.items() if binder]
         self._types = [column.type.dialect_impl(dialect) for column in getattr(statement, "exported_columns", ())]
+        self._has_rows: bool | None = None
         self._dialect = dialect
         self._shape: tuple[Any, list[tuple[int, Callable[[Any], Any]]]] | None = None
 
-    def parameters(self, values: Values) -> Any:
+    def execute(self, raw: Any, values: Values | list[Values]) -> Any:
+        if not isinstance(values, list):
+            return raw.execute(self._text, self._parameters(values), **self._options)
+        cursor = raw.cursor()
+        cursor.executemany(self._text, map(self._parameters, values))
+        return cursor
+
+    def result(self, cursor: Any) -> Result:
+        if self._has_rows is None:
+            self._has_rows = cursor.description is not None
+        return Result(self._rows(cursor) if self._has_rows else [], cursor.rowcount)
+
+    def _parameters(self, values: Values) -> Any:
         bound = {**self._constants, **values}
         if self._listed:
             bound.update(zip(self._listed, bound.pop(AMONG), strict=True))
@@ -52,10 +79,7 @@ class _Compiled:
             bound[name] = binder(bound[name])
         return bound if self._order is None else [bound[name] for name in self._order]
 
-    def execute(self, raw: Any, values: Values) -> Any:
-        return raw.execute(self.text, self.parameters(values), **self._options)
-
-    def rows(self, cursor: Any) -> list[Any]:
+    def _rows(self, cursor: Any) -> list[Any]:
         if self._shape is None:
             described = cursor.description
             readers = [
@@ -77,14 +101,20 @@ class _Compiled:
 _forms: WeakKeyDictionary[Executable, dict[object, _Compiled]] = WeakKeyDictionary()
 
 
-def _compiled(statement: Executable, dialect: Dialect, values: Values) -> _Compiled:
-    forms = _forms.get(statement) or _forms.setdefault(statement, {})
+def _compiled(query: Query, dialect: Dialect) -> _Compiled:
+    values = query.values[0] if isinstance(query.values, list) else query.values
+    forms = _forms.get(query.statement) or _forms.setdefault(query.statement, {})
     form = dialect.name, len(values.get(AMONG, ())), *values
-    if (found := forms.get(form)) is None:
+    found = forms.get(form)
+    if found is None:
         if len(forms) >= _MOST_FORMS:
             forms.clear()
-        found = forms[form] = _Compiled(statement, dialect, values)
+        found = forms[form] = _Compiled(query.statement, dialect, values)
     return found
+
+
+def tables_of(query: Query, dialect: Dialect) -> frozenset[str]:
+    return _compiled(query, dialect).tables
 
 
 @contextmanager
@@ -95,13 +125,15 @@ def _driver(connection: Connection) -> Iterator[Any]:
         yield raw
     except connection.dialect.loaded_dbapi.Error as error:
         if getattr(raw, "closed", False):
-            connection.exec_driver_sql("SELECT 1")  # fails, and lets SQLAlchemy do the invalidating
-        raise DBAPIError(None, None, error) from None
+            with suppress(DBAPIError):
+                connection.exec_driver_sql("SELECT 1")  # fails, and lets SQLAlchemy do the invalidating
+        raise DBAPIError(None, None, error, connection_invalidated=connection.invalidated) from None
 
 
-def command(connection: Connection, text: str) -> None:
+def command(connection: Connection, statement: str) -> list[Any]:
+    """For SQLite's pragmas."""
     with _driver(connection) as raw:
-        raw.execute(text)
+        return list(raw.execute(statement))
 
 
 def roll_back(connection: Connection) -> None:
@@ -110,62 +142,50 @@ def roll_back(connection: Connection) -> None:
         raw.rollback()
 
 
-def rows(connection: Connection, statement: Executable, values: Values) -> list[Any]:
-    compiled = _compiled(statement, connection.dialect, values)
-    with _driver(connection) as raw:
-        return compiled.rows(compiled.execute(raw, values))
-
-
-def run(connection: Connection, statement: Executable, values: Values) -> int:
-    compiled = _compiled(statement, connection.dialect, values)
-    with _driver(connection) as raw:
-        return int(compiled.execute(raw, values).rowcount)
-
-
-def run_all(connection: Connection, statements: Sequence[tuple[Executable, Values]]) -> None:
-    """In order. PostgreSQL gets them in one round trip."""
-    forms = [(_compiled(statement, connection.dialect, values), values) for statement, values in statements]
+def exchange(connection: Connection, queries: Sequence[Query]) -> list[Result]:
+    """Run them in order, up to the first that fails. PostgreSQL gets them in one round trip."""
+    forms = [(_compiled(query, connection.dialect), query.values) for query in queries]
     with _driver(connection) as raw:
         if len(forms) > 1 and hasattr(raw, "pipeline"):
-            _pipelined(raw, forms)
-        else:
-            for form, values in forms:
-                form.execute(raw, values)
+            return _pipelined(raw, forms)
+        return [form.result(form.execute(raw, values)) for form, values in forms]
 
 
-def _pipelined(raw: Any, forms: Sequence[tuple[_Compiled, Values]]) -> None:
-    failure = None
-    with raw.pipeline():
-        try:
-            for form, values in forms:
-                form.execute(raw, values)
-        except raw.Error as error:  # raised through the pipeline, it would also be logged, rows and all
-            failure = error
-    if failure:
-        raise failure
+def _pipelined(raw: Any, forms: Sequence[tuple[_Compiled, Values | list[Values]]]) -> list[Result]:
+    from psycopg.errors import PipelineAborted
+
+    failures: list[BaseException] = []
+    try:
+        with raw.pipeline():
+            try:
+                cursors = [form.execute(raw, values) for form, values in forms]
+            except raw.Error as error:  # raised through the pipeline, it would also be logged, rows and all
+                failures.append(error)
+    except raw.Error as error:
+        failures.append(error)
+    if failures:
+        # The statements after the one that failed each say only that they were skipped.
+        cause = failures[0]
+        while isinstance(cause, PipelineAborted) and cause.__context__:
+            cause = cause.__context__
+        raise cause
+    return [form.result(cursor) for (form, _), cursor in zip(forms, cursors, strict=True)]
 
 
-def insert_many(connection: Connection, table: Table, insert: Executable, new: Sequence[Values]) -> None:
-    dialect = connection.dialect
-    with _driver(connection) as raw:
-        if dialect.name != "postgresql":
-            compiled = _compiled(insert, dialect, new[0])
-            raw.executemany(compiled.text, map(compiled.parameters, new))
-            return
-        names, types, binders = zip(*(_copy_column(table, name, dialect) for name in new[0]), strict=True)
-        quoted = ", ".join(map(dialect.identifier_preparer.quote, names))
-        with raw.cursor().copy(f"COPY {table.name} ({quoted}) FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(types)
-            for row in new:
-                copy.write_row(
-                    [binder(row[name]) if binder else row[name] for name, binder in zip(names, binders, strict=True)]
-                )
+class Batch:
+    """A transaction's connection, and the statements held back to go with its next round trip."""
 
+    def __init__(self, connection: Connection, opening: Sequence[Query]) -> None:
+        self.connection = connection
+        self.held = list(opening)
+        self.committing = False
+        """The commit is among the held statements, or has been sent."""
 
-def _copy_column(table: Table, name: str, dialect: Dialect) -> tuple[str, str, Callable[[Any], Any] | None]:
-    kind = table.c[name].type
-    if isinstance(kind, Int8Vector):
-        return name, "bytea", pgvector_binary  # COPY passes the bytes on, and the column reads them
-    if plain := _COPY_TYPES.get(kind.compile(dialect)):
-        return name, plain, None
-    return name, "text", kind.dialect_impl(dialect).bind_processor(dialect)
+    def exchange(self, queries: Sequence[Query] = ()) -> list[Result]:
+        held, self.held = self.held, []
+        return exchange(self.connection, [*held, *queries])[len(held) :]
+
+    def hold_commit(self) -> None:
+        if not self.committing:
+            self.committing = True
+            self.held.append(_COMMIT)

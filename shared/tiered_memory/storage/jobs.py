@@ -24,7 +24,6 @@ from sqlalchemy import (
     update,
 )
 
-from tiered_memory.storage import driver
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.sql import Row, Sql, mine
 from tiered_memory.storage.tables import jobs
@@ -105,7 +104,7 @@ def _in(queues: Collection[Queue]) -> Row:
 
 def due(database: Database, queues: Collection[Queue], now: int) -> Sequence[Row]:
     """Some jobs that are free to claim. Those that have waited longest come first, which takes the users in turn."""
-    return database.read(lambda connection: driver.rows(connection, _due(tuple(queues)), {"now": now}))
+    return Sql(database, "").rows(_due(tuple(queues)), now=now)
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,6 @@ from sqlalchemy import Connection, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
 from tiered_memory.errors import StorageUnavailable
-from tiered_memory.storage.connect import WAIT_SECONDS
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.tables import store
 
@@ -28,7 +27,8 @@ def prepare(database: Database, *, migrate: bool) -> str:
             "Run `tiered-memory migrate`, or open it with migrate=True."
         )
     if database.is_sqlite:
-        database.read(_use_write_ahead_log)  # on every opening, because a backup may have lost it
+        # On every opening, because a backup may have lost it.
+        database.read(lambda connection: _use_write_ahead_log(connection, database.wait_seconds))
     if not current:
         database.transact(_upgrade)
     identity = select(store.c.value).where(store.c.name == "id")
@@ -58,9 +58,9 @@ def _is_current(connection: Connection) -> bool:
     return bool(found == VERSION)
 
 
-def _use_write_ahead_log(connection: Connection) -> None:
+def _use_write_ahead_log(connection: Connection, wait: float) -> None:
     """The switch does not wait for other processes as other statements do, so wait here."""
-    deadline = time.monotonic() + WAIT_SECONDS
+    deadline = time.monotonic() + wait
     while True:
         try:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()

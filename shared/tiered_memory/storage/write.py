@@ -3,22 +3,21 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from sqlalchemy import Connection
-
 from tiered_memory.storage import audit, jobs, tables, users
 from tiered_memory.storage.database import Database
+from tiered_memory.storage.driver import Batch
 from tiered_memory.storage.jobs import Queue
-from tiered_memory.storage.sql import Batching, Sql
+from tiered_memory.storage.sql import Reads, Transaction
 from tiered_memory.storage.users import Identity, User, UserState
 
 T = TypeVar("T")
 
 
-class Write(Batching):
+class Write(Transaction):
     """Holds the user's lock. Jobs, audit entries and counters are gathered, and stored just before the commit."""
 
-    def __init__(self, database: Database, owner: str, connection: Connection, user: User, now: int) -> None:
-        super().__init__(database, owner, connection)
+    def __init__(self, database: Database, owner: str, batch: Batch, user: User, now: int) -> None:
+        super().__init__(database, owner, batch)
         self.user = user
         self.state = user.state
         self.revision = user.revision
@@ -56,29 +55,41 @@ class Write(Batching):
         self.user.revision += max(0, len(self.changes) - 1)  # each audit entry has used one as its id
         if not self._erased:
             users.save(self, self.user)
-        self.flush()
 
 
 def run_write(
-    database: Database, owner: str, identity: Identity | None, work: Callable[[Write], T], *, now: int, via: str
+    database: Database,
+    owner: str,
+    identity: Identity | None,
+    work: Callable[[Write], T],
+    *,
+    reads: Reads | None,
+    now: int,
+    via: str,
 ) -> tuple[T, Write] | None:
-    """Run `work` exactly once, as the database sees it. Without an identity, a missing user gives None."""
+    """Run `work` exactly once, as the database sees it. Without an identity, a missing user gives None.
+
+    If `reads` foresees all that `work` reads, it takes two round trips: one for the lock, and one for the commit.
+    """
     token = users.random_stamp()
     last: tuple[T, Write] | None = None
 
-    def attempt(connection: Connection) -> tuple[T, Write] | None:
+    def attempt(batch: Batch) -> tuple[T, Write] | None:
         nonlocal last
-        sql = Sql(database, owner, connection)
+        locking = Transaction(database, owner, batch)
+        if reads:
+            locking.read_ahead(reads)
         # The lock comes first: it waits for an earlier attempt whose commit is still on its way.
-        user = users.lock(sql, identity)
-        if last and audit.was_committed(sql, last[1].revision, token):
+        user = users.lock(locking, identity)
+        if last and audit.was_committed(locking, last[1].revision, token):
             return last
         if user is None:
             return None
-        write = Write(database, owner, connection, user, now)
+        write = Write(database, owner, batch, user, now)
+        write.take_answers(locking)
         result = work(write)
         write.finish(via, token)
         last = result, write
         return last
 
-    return database.transact(attempt)
+    return database.write(owner, attempt)
