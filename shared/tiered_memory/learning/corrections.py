@@ -8,7 +8,7 @@ from datetime import datetime
 from tiered_memory.language.dates import find_periods
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.dialogue import Correction, topic_of
-from tiered_memory.learning.recorder import Teacher
+from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import ledger
 from tiered_memory.long_term.demotion import demote
 from tiered_memory.storage import memories
@@ -46,9 +46,9 @@ def amended(
     return ([each for each in before if each not in after], right) if right else ([], [])
 
 
-def amend(teacher: Teacher, source: StoredMessage, amendment: Amendment) -> None:
-    store, write, turn = teacher.scope.store, teacher.write, amendment.turn
-    wrong = [teacher.attributed(turn, finding) for finding in amendment.wrong]
+def amend(recorder: Recorder, source: StoredMessage, amendment: Amendment) -> None:
+    store, write, turn = recorder.scope.store, recorder.write, amendment.turn
+    wrong = [recorder.attributed(turn, finding) for finding in amendment.wrong]
     for memory in memories.stated_in(write, turn.session_id) if wrong else ():
         is_wrong = any(memory.key == each.key and (each.key or memory.text == each.text) for each in wrong)
         if not is_wrong or turn.source not in memory.sources or memory.status == "rejected":
@@ -60,7 +60,7 @@ def amend(teacher: Teacher, source: StoredMessage, amendment: Amendment) -> None
             ledger.reject(store, write, memory)
         write.audit("correct", [memory.id])
     for finding in amendment.right:
-        teacher.teach(source, replace(finding, announces_change=True))
+        recorder.record(source, replace(finding, announces_change=True))
     demoted = [*amendment.answers, *([turn] if wrong or amendment.misspoke else [])]
     demote(store, write, [each.source for each in demoted])
 

@@ -1,4 +1,4 @@
-"""What messages teach by the rules, read in their conversation, and how any learner's results are committed."""
+"""What the rules find in messages, read in their conversation, and how any learner's results are committed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from tiered_memory.language.rules.clauses import LONGEST_TEXT
 from tiered_memory.language.terms import terms
 from tiered_memory.learning import corrections
 from tiered_memory.learning.corrections import Amendment
-from tiered_memory.learning.recorder import Teacher
+from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import changes, removal
 from tiered_memory.recall import arguments
 from tiered_memory.runtime.scope import Scope
@@ -37,7 +37,9 @@ class Learner(IntFlag):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Extraction:
+    """What one learner found in one message."""
+
     source: StoredMessage
     learner: Learner
     findings: Sequence[Finding] = ()
@@ -88,7 +90,7 @@ def unread(read: Iterable[StoredMessage], learner: Learner) -> list[StoredMessag
     return [stored for stored in read if stored.recallable and _is_users(stored) and not stored.learned & learner]
 
 
-def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Lesson]:
+def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Extraction]:
     reader, found = Reader(scope, read), []
     for stored in giving_way(unread(read, Learner.RULES)):
         text = reader.text(stored)
@@ -100,31 +102,33 @@ def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Lesson]:
         elif dialogue.insists(text):
             findings = [_checked_against_sources(scope, stored, finding) for finding in findings]
         amendment = _amendment(reader, stored, correction, findings) if correction else None
-        found.append(Lesson(stored, Learner.RULES, findings, amendment))
+        found.append(Extraction(stored, Learner.RULES, findings, amendment))
     return found
 
 
-def commit(scope: Scope, write: Write, taught: Sequence[Lesson]) -> None:
-    """Skips a lesson whose message was edited, forgotten or read by the same learner in the meantime."""
-    if not taught:
+def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> None:
+    """Skips an extraction whose message was edited, forgotten or read by the same learner in the meantime."""
+    if not extractions:
         return
     removal.expire(scope.store, write)
-    turns = [lesson.amendment.turn for lesson in taught if lesson.amendment]
-    current = still_there(write, [*(lesson.source for lesson in taught), *turns])
+    turns = [extraction.amendment.turn for extraction in extractions if extraction.amendment]
+    current = still_there(write, [*(extraction.source for extraction in extractions), *turns])
     fresh = [
-        each for each in taught if each.source.key in current and not current[each.source.key].learned & each.learner
+        each
+        for each in extractions
+        if each.source.key in current and not current[each.source.key].learned & each.learner
     ]
-    teacher = Teacher(scope, write, [lesson.source.message.name for lesson in fresh])
-    for lesson in fresh:
-        if lesson.amendment and lesson.amendment.turn.key in current:
-            corrections.amend(teacher, lesson.source, lesson.amendment)
-        for finding in lesson.findings:
-            teacher.teach(lesson.source, finding)
-    mark(write, current, [(lesson.source, lesson.learner) for lesson in fresh])
+    recorder = Recorder(scope, write, [extraction.source.message.name for extraction in fresh])
+    for extraction in fresh:
+        if extraction.amendment and extraction.amendment.turn.key in current:
+            corrections.amend(recorder, extraction.source, extraction.amendment)
+        for finding in extraction.findings:
+            recorder.record(extraction.source, finding)
+    mark(write, current, [(extraction.source, extraction.learner) for extraction in fresh])
 
 
 def still_there(write: Write, seen: Sequence[StoredMessage]) -> dict[str, StoredMessage]:
-    """By key, the present state of those messages that still say the same and may still teach."""
+    """By key, the present state of those messages that still say the same and may still be learned from."""
     current = messages.by_keys(write, {stored.key for stored in seen})
     pairs = ((stored, current.get(stored.key)) for stored in seen)
     return {now.key: now for then, now in pairs if now and now.recallable and now.message == then.message}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.learning import extraction, recorder
-from tiered_memory.learning.extraction import Learner, Lesson
+from tiered_memory.learning.extraction import Extraction, Learner
 from tiered_memory.learning.llm import batch
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.step import Step
@@ -24,11 +24,11 @@ def learn(scope: Scope, job: Job) -> Step:
         return batch.learn(scope, read, following=following, urgent=job.urgent)
     extracted, failure = _by_extractors(scope, read)
     # The sort is stable, so within a message the user's own extractors have the last word.
-    taught = sorted([*extraction.by_rules(scope, read), *extracted], key=lambda lesson: lesson.source.item)
-    return Step(lambda write: extraction.commit(scope, write, taught), following, parked=failure)
+    extractions = sorted([*extraction.by_rules(scope, read), *extracted], key=lambda each: each.source.item)
+    return Step(lambda write: extraction.commit(scope, write, extractions), following, parked=failure)
 
 
-def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Lesson], tuple[int, str] | None]:
+def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Extraction], tuple[int, str] | None]:
     """A message on which an extractor fails is passed over, and parked for `maintain()` to try again."""
     extractors, found, failure = scope.store.policy.extractors, [], None
     for stored in extraction.unread(read, Learner.EXTRACTORS) if extractors else ():
@@ -39,5 +39,5 @@ def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Le
             reason = str(error) if isinstance(error, InvalidInput) else type(error).__name__
             failure = failure or (stored.item, f"One of Policy.extractors failed: {reason}")
         else:
-            found.append(Lesson(stored, Learner.EXTRACTORS, findings))
+            found.append(Extraction(stored, Learner.EXTRACTORS, findings))
     return found, failure

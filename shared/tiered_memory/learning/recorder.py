@@ -26,7 +26,7 @@ _SPEAKER = "speaker"
 _SHORTEST_TASK, _LONGEST_TASK = 2, 300
 
 
-class Teacher:
+class Recorder:
     """Lives for one transaction. Where several people write as `user`, one is the user and the others are guests."""
 
     def __init__(self, scope: Scope, write: Write, speakers: Sequence[str | None]) -> None:
@@ -34,7 +34,7 @@ class Teacher:
         self._open_tasks: list[tuple[StoredMemory, set[str]]] | None = None
         self._host = self._find_host([_speaker_mark(name) for name in speakers if name])
 
-    def teach(self, source: StoredMessage, finding: Finding) -> StoredMemory | None:
+    def record(self, source: StoredMessage, finding: Finding) -> StoredMemory | None:
         store, write = self.scope.store, self.write
         finding = self.attributed(source, finding)
         if MASK in str(finding.value) and finding.key is not None:

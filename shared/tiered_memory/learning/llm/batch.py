@@ -13,7 +13,7 @@ from tiered_memory.learning.llm import inferences
 from tiered_memory.learning.llm.evidence import Note, grounded_notes, plausible_inferences
 from tiered_memory.learning.llm.prompt import LONGEST_TURN, Turn, extraction_prompt, known_id
 from tiered_memory.learning.llm.reply import Reply, parse_reply
-from tiered_memory.learning.recorder import Teacher
+from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import removal
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.step import Step
@@ -119,27 +119,27 @@ def _left_to_the_rules(batch: _Batch, resume_from: int | None) -> Step:
 
 
 def _store_notes(scope: Scope, write: Write, notes: Sequence[tuple[StoredMessage | None, Note]]) -> dict[str, str]:
-    """Gives the memory for each note's label. A turn that the user has corrected teaches nothing."""
+    """Gives the memory for each note's label. A turn that the user has corrected is passed over."""
     usable = [(source, note) for source, note in notes if source and source.weight == 1]
     usable = sorted((pair for pair in usable if not pair[0].learned & Learner.LLM), key=lambda pair: pair[0].item)
-    teacher = Teacher(scope, write, [source.message.name for source, _ in usable])
-    taught = [
+    recorder = Recorder(scope, write, [source.message.name for source, _ in usable])
+    recorded = [
         each for session in {source.session_id for source, _ in usable} for each in memories.stated_in(write, session)
     ]
     ids = {}
     for source, note in usable:
-        finding = teacher.attributed(source, note.finding)
+        finding = recorder.attributed(source, note.finding)
         words = set(terms(note.finding.value if isinstance(note.finding.value, str) else note.finding.text))
         memory = next(
             (
                 each
-                for each in taught
+                for each in recorded
                 if source.source in each.sources
                 and ((each.key and each.key == finding.key) or words <= set(terms(each.text)))
             ),
             None,
         )
-        if memory := memory or teacher.teach(source, note.finding):
-            taught.append(memory)
+        if memory := memory or recorder.record(source, note.finding):
+            recorded.append(memory)
             ids[note.label] = memory.id
     return ids
