@@ -115,14 +115,14 @@ class Session:
         store = self._scope.store
         return checked_messages(messages, store.redact if store.policy.redact else None)
 
-    aadd = twin(add)
-    async_ = twin(sync)
+    aadd = twin(add, writes=True)
+    async_ = twin(sync, writes=True)
     amessages = twin(messages)
     acontext = twin(context)
-    aset_goal = twin(set_goal)
-    aclear = twin(clear)
-    aforget = twin(forget)
-    adelete = twin(delete)
+    aset_goal = twin(set_goal, writes=True)
+    aclear = twin(clear, writes=True)
+    aforget = twin(forget, writes=True)
+    adelete = twin(delete, writes=True)
 
 
 # The twin of `sync` would be the keyword `async`. It is there for code that builds the name.

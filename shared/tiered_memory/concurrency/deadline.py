@@ -72,6 +72,10 @@ class Runner:
             raise call.error
         return call.value
 
+    def start(self, function: Callable[[], None]) -> None:
+        """Run `function` without waiting for it. What it raises is lost."""
+        self._inbox(self._crew()).put(_Call(function))
+
     def close(self) -> None:
         """Release all who wait, and end the idle threads. A busy thread ends when its call does."""
         self._closed = True

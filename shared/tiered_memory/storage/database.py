@@ -73,8 +73,9 @@ class Database(ForkAware):
         self.description = describe(self._url)
         self._in_memory = self.is_sqlite and self._url.database == ":memory:"
         self._size = 1 if self._in_memory else POOL_SIZE
+        self.is_sqlite_file = self.is_sqlite and not self._in_memory
         self._wal: WriteAheadLog | None = None
-        if self.is_sqlite and not self._in_memory:
+        if self.is_sqlite_file:
             self._wal = WriteAheadLog(str(self._engine.url.database), self._engine.connect)
         self._closed = False
         self._scrub_on_close = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,10 @@ log = logging.getLogger("tiered_memory.cache")
 TIMEOUT = 0.5
 _PROBE_TIMEOUT = 2.0
 _PURGE_BATCH = 500
-_FIX = "Start Redis, or correct redis_url. Meanwhile the database serves every read, and nothing is lost."
+_MEANWHILE = "Meanwhile the database serves every read, and nothing is lost."
+RIGHTS = "~tiered-memory:* +eval +time +get +set +unlink +pttl +pexpire +zadd +zrange +zrem +zscore +zremrangebyscore"
+_MORE_RIGHTS = "+select for a database other than 0, and +cluster|keyslot +cluster|slots +command on a cluster"
+_REFUSED = re.compile(r"no permissions|ACL failure|can't (run|access)", re.IGNORECASE)
 
 # Each owner has an index of its keys, scored by their expiry, so that a purge needs no SCAN. KEYS: entry, index.
 _KEEP = """
@@ -30,7 +34,9 @@ local now, ttl = redis.call('TIME')[1] * 1000, tonumber(ARGV[1])
 redis.call('ZADD', KEYS[2], now + ttl + 1000, KEYS[1])
 if redis.call('PTTL', KEYS[2]) < ttl then redis.call('PEXPIRE', KEYS[2], ARGV[1]) end
 """
-_PUT = f"""{_KEEP}
+_PUT = f"""
+if ARGV[3] ~= '' and string.sub(redis.call('GET', KEYS[1]) or '', 1, #ARGV[3]) ~= ARGV[3] then return end
+{_KEEP}
 redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[1])
 redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now)
 """
@@ -38,7 +44,7 @@ redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now)
 _GET = f"""
 local value = redis.call('GET', KEYS[1])
 if not value then return false end
-if not redis.call('ZSCORE', KEYS[2], KEYS[1]) then redis.call('DEL', KEYS[1]) return false end
+if not redis.call('ZSCORE', KEYS[2], KEYS[1]) then redis.call('UNLINK', KEYS[1]) return false end
 if ARGV[1] == '0' then return value end
 redis.call('PEXPIRE', KEYS[1], ARGV[1])
 {_KEEP}
@@ -67,6 +73,7 @@ class RedisCache:
         self._runner = Runner("redis")
         self._link = PerProcess(_Link)
         self._unpurged: set[str] = set()
+        self._fix = ""
 
     @property
     def problem(self) -> str | None:
@@ -81,8 +88,10 @@ class RedisCache:
         value = self._request(lambda client: client.eval(_GET, 2, *arguments))
         return value if isinstance(value, bytes) else None
 
-    def put(self, owner: str, name: str, value: bytes, ttl: timedelta) -> None:
-        self._request(lambda client: client.eval(_PUT, 2, *self._keys(owner, name), _milliseconds(ttl), value))
+    def put(self, owner: str, name: str, value: bytes, ttl: timedelta, *, replacing: bytes = b"") -> None:
+        """With `replacing`, only in place of an entry that starts so: then it cannot undo a purge."""
+        arguments = (*self._keys(owner, name), _milliseconds(ttl), value, replacing)
+        self._request(lambda client: client.eval(_PUT, 2, *arguments))
 
     def purge(self, owner: str) -> None:
         """Drop all of an owner's entries: now, or when Redis returns."""
@@ -96,7 +105,9 @@ class RedisCache:
             self._recovered()
             return Check(name="cache", ok=True, detail="Redis answers")
         self._watch()
-        return Check(name="cache", ok=False, detail=self.problem or "The Redis cache is closed", fix=_FIX)
+        return Check(
+            name="cache", ok=False, detail=self.problem or "The Redis cache is closed", fix=self._fix or _cure(None)
+        )
 
     def close(self) -> None:
         link = self._link()
@@ -124,8 +135,11 @@ class RedisCache:
         return True
 
     def _catch_up(self, client: Any) -> bool:
-        """The probe is a write, because a full or read-only Redis still answers PING."""
-        client.eval(_PUT, 2, *self._keys("", "probe"), 1, b"")
+        """The probe uses every command, because a Redis that is full, read-only or restricted still answers PING."""
+        probe = self._keys("", "probe")
+        client.eval(_PUT, 2, *probe, 1000, b"", b"")
+        client.eval(_GET, 2, *probe, 1000)
+        self._drop(client, "")
         for owner in self._unpurged.copy():
             self._unpurged.discard(owner)  # first, so that a purge asked for meanwhile is kept
             try:
@@ -149,10 +163,12 @@ class RedisCache:
             return self._runner.run(lambda: command(self._client()), timeout)
         except Overdue:
             problem = f"Redis did not answer within {TIMEOUT:g} s"
+            self._fix = _cure(None)
         except Exception as error:  # noqa: BLE001 - the cache boundary; its text can hold keys and addresses
             problem = f"Redis failed with {type(error).__name__}"
+            self._fix = _cure(error)
         if not self._link().closed.is_set() and self._breaker.fail(problem):
-            log.warning("%s, and is skipped until it recovers. %s", problem, _FIX)
+            log.warning("%s, and is skipped until it recovers. %s", problem, self._fix)
         return None
 
     def _client(self) -> Any:
@@ -191,6 +207,21 @@ class RedisCache:
     def _recovered(self) -> None:
         if self._breaker.succeed():
             log.info("Redis answers again.")
+
+
+def _cure(error: Exception | None) -> str:
+    kind = type(error).__name__
+    if kind.startswith("Authentication"):
+        cure = "Correct the user and the password in redis_url."
+    elif kind in ("NoPermissionError", "MovedError") or _REFUSED.search(str(error)):
+        cure = f"Give the Redis user these rights: {RIGHTS}. Add {_MORE_RIGHTS}."
+    elif kind == "OutOfMemoryError":
+        cure = "Redis is full. Set its maxmemory-policy to allkeys-lru."
+    elif kind == "ReadOnlyError":
+        cure = "That Redis is a replica. Name the primary in redis_url."
+    else:
+        cure = "Start Redis, or correct redis_url."
+    return f"{cure} {_MEANWHILE}"
 
 
 def check_url(url: str) -> None:

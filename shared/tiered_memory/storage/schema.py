@@ -1,5 +1,7 @@
 """Creating, upgrading and checking the schema."""
 
+import logging
+import re
 import sqlite3
 import time
 from pathlib import Path
@@ -8,13 +10,16 @@ from sqlalchemy import Connection, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
 from tiered_memory.errors import StorageUnavailable
+from tiered_memory.storage import access
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.tables import store
 
+_log = logging.getLogger(__name__)
 _MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION = max(script.name[:4] for script in _MIGRATIONS.glob("versions/0*.py"))
 VERSION_TABLE = "tm_version"
 _INDEX_FORMAT = "index_format"
+_SCHEMA_NAME = re.compile(r'"(?:[^"]|"")*"|[^",\s]+')
 _MIGRATION_LOCK = 0x746D_6D69_6772
 
 
@@ -46,10 +51,33 @@ def set_index_format(database: Database, number: int) -> None:
     database.transact(lambda connection: connection.execute(upsert, {"name": _INDEX_FORMAT, "value": str(number)}))
 
 
+def _home(connection: Connection) -> str | None:
+    """The store's schema on PostgreSQL: the first of the search_path, whatever the later ones hold."""
+    if connection.dialect.name != "postgresql":
+        return None
+    home, path = connection.exec_driver_sql("SELECT current_schema(), current_setting('search_path')").one()
+    # PostgreSQL passes over a schema that is missing or closed to the role, and would land in another's store.
+    listed = [name for name in _SCHEMA_NAME.findall(path) if name != '""']
+    first = next(iter(listed), "")
+    named = first[1:-1].replace('""', '"') if first.startswith('"') else first.lower()
+    if home is None or named not in (home, "$user"):
+        raise StorageUnavailable(
+            f"The search_path is '{path}', and its first schema is missing or closed to this role. "
+            "Create it and GRANT USAGE and CREATE on it to this role, or put the store's schema first."
+        )
+    return str(home)
+
+
 def _is_current(connection: Connection) -> bool:
-    if not inspect(connection).has_table(VERSION_TABLE):
+    home = _home(connection)
+    if not inspect(connection).has_table(VERSION_TABLE, schema=home):
         return False
     found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if found is None and home and connection.exec_driver_sql(f"SELECT row_security_active('{VERSION_TABLE}')").scalar():
+        raise StorageUnavailable(
+            "Row-level security hides the store from this role. Connect as the tables' owner, or on each tm_ table "
+            "run: CREATE POLICY memory ON <table> TO <role> USING (true)."
+        )
     if found is not None and found > VERSION:
         raise StorageUnavailable(
             f"The store's schema is newer than this release's ({VERSION}), so it was left untouched. "
@@ -80,9 +108,15 @@ def _upgrade(connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
     if _is_current(connection):
         return
-    if connection.dialect.name == "postgresql":
-        _require_pgvector(connection)
+    if connection.dialect.name != "postgresql":
+        _run_migrations(connection)
+        return
+    _require_pgvector(connection)
+    old = access.tables(connection)
+    if VERSION_TABLE not in old and inspect(connection).has_table(VERSION_TABLE):
+        _log.warning("A new store is made in the first schema of the search_path. A later one has a store of its own.")
     _run_migrations(connection)
+    access.close_new_tables(connection, old=old)
 
 
 def _run_migrations(connection: Connection) -> None:
@@ -92,7 +126,8 @@ def _run_migrations(connection: Connection) -> None:
     from alembic.script import ScriptDirectory
 
     scripts = ScriptDirectory(str(_MIGRATIONS))
-    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+    options = {"version_table": VERSION_TABLE, "version_table_schema": _home(connection)}
+    context = MigrationContext.configure(connection, opts=options)
     for script in reversed(list(scripts.iterate_revisions(VERSION, context.get_current_revision()))):
         script.module.upgrade(Operations(context))
     context.stamp(scripts, VERSION)

@@ -14,6 +14,7 @@ from tiered_memory.storage.sql import Row, Sql, mine
 from tiered_memory.storage.tables import PER_USER, users
 
 _PAGE = 500
+_LONGEST_STEP = 100
 
 
 def random_stamp() -> int:
@@ -58,7 +59,7 @@ _LOCK = update(users).where(mine(users)).values(revision=users.c.revision + 1).r
 _CREATE_OR_LOCK = (
     text("""
         INSERT INTO tm_users (owner, tenant_key, tenant, user_id, revision, state, embedder, dimension, maintain_after)
-        VALUES (:me, :tenant_key, :tenant, :user_id, :revision, '{}', '', 0, :never)
+        VALUES (:me, :tenant_key, :tenant, :user_id, 0, '{}', '', 0, :never)
         ON CONFLICT (owner) DO UPDATE SET revision = tm_users.revision + 1
         RETURNING revision, timezone, embedder, maintain_after, state
     """)
@@ -83,12 +84,14 @@ def lock(sql: Sql, identity: Identity | None) -> User | None:
     if identity is None:
         row = sql.row(_LOCK)
     else:
-        # Counting from the real time keeps the revisions after an erase above those before it.
-        first = time.time_ns() // 1000
-        row = sql.row(
-            _CREATE_OR_LOCK, **identity._asdict(), tenant_key=key_hash(identity.tenant), revision=first, never=_NEVER
-        )
-    return row and user_of(row)
+        row = sql.row(_CREATE_OR_LOCK, **identity._asdict(), tenant_key=key_hash(identity.tenant), never=_NEVER)
+    if row is None:
+        return None
+    user = user_of(row)
+    # By the real time, revisions rise across an erase, and never repeat those that a fail-over or a restore has lost.
+    # The random step is for when another machine's clock has run ahead.
+    user.revision = max(user.revision + secrets.randbelow(_LONGEST_STEP), time.time_ns() // 1000)
+    return user
 
 
 def save(sql: Sql, user: User) -> None:

@@ -1,5 +1,6 @@
 """The state of database, cache, models and background work, each fault with its fix."""
 
+import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +8,7 @@ from tiered_memory.archive import unread
 from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
-from tiered_memory.storage import jobs
+from tiered_memory.storage import access, jobs, wal
 from tiered_memory.storage.jobs import Queue
 from tiered_memory.storage.sql import Row
 from tiered_memory.types import Check, Health
@@ -20,6 +21,7 @@ def health(store: Store) -> Health:
     try:
         census = jobs.census(store.database)
         checks = [Check(name="database", ok=True, detail=store.database.description), *_jobs(store, census)]
+        checks += _safety(store)
         checks += filter(None, [unread.check(store)])
     except StorageUnavailable as error:
         checks = [
@@ -32,6 +34,24 @@ def health(store: Store) -> Health:
         backlog=sum(row.jobs for row in census if not row.parked),
         parked=sum(row.jobs for row in census if row.parked),
     )
+
+
+def _safety(store: Store) -> Iterator[Check]:
+    tables, roles = access.exposure(store.database)
+    if tables:
+        yield Check(
+            name="access",
+            ok=False,
+            detail=f"{len(tables)} tables are open to {', '.join(roles)}, with no row-level security",
+            fix=f"As their owner, run: REVOKE ALL ON {', '.join(tables)} FROM {', '.join(roles)};",
+        )
+    if store.database.is_sqlite_file and wal.has_reset_fault():
+        yield Check(
+            name="SQLite version",
+            ok=True,
+            detail=f"SQLite {sqlite3.sqlite_version} has the WAL-reset fault, which this library's checkpoints avoid",
+            fix="Let no other program write or checkpoint the open file, unless its SQLite is 3.51.3 or later.",
+        )
 
 
 def _jobs(store: Store, census: Sequence[Row]) -> Iterator[Check]:

@@ -1,0 +1,47 @@
+"""Who else may reach the tables on PostgreSQL. Default privileges can hand each new table to a public REST API."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, text
+
+from tiered_memory.storage.database import Database
+
+# What Supabase, Neon, PostgREST and their like call the roles in which they serve visitors.
+_VISITORS = ["anon", "anonymous", "authenticated", "guest", "web_anon"]
+_OURS = """
+    c.relkind = 'r' AND starts_with(c.relname, 'tm_')
+    AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+"""
+_TABLES = text(f"SELECT c.oid::regclass::text FROM pg_class c WHERE {_OURS}")
+# Under any name, such a role is one that nobody logs in as or inherits from: a gateway switches to it.
+_OPEN = text(f"""
+    SELECT DISTINCT c.oid::regclass::text AS name, coalesce(quote_ident(r.rolname), 'PUBLIC') AS role,
+           r.oid IS NULL OR r.rolname = ANY(:visitors) AS surely
+    FROM pg_class c CROSS JOIN aclexplode(c.relacl) granted LEFT JOIN pg_roles r ON r.oid = granted.grantee
+    WHERE {_OURS} AND NOT c.relrowsecurity AND granted.grantee <> c.relowner
+      AND r.rolname IS DISTINCT FROM current_user
+      AND (r.oid IS NULL OR r.rolname = ANY(:visitors) OR NOT (r.rolcanlogin OR r.rolbypassrls OR EXISTS (
+          SELECT FROM pg_roles member
+          WHERE member.rolcanlogin AND NOT member.rolsuper AND member.oid <> c.relowner
+            AND pg_has_role(member.oid, r.oid, 'USAGE'))))
+    ORDER BY name, role
+""").bindparams(visitors=_VISITORS)
+
+
+def tables(connection: Connection) -> set[str]:
+    return set(connection.execute(_TABLES).scalars())
+
+
+def close_new_tables(connection: Connection, *, old: Collection[str]) -> None:
+    """Take back what default privileges gave to visitors. Grants on the old tables may be meant, and stay."""
+    for grant in connection.execute(_OPEN).all():
+        if grant.surely and grant.name not in old:
+            connection.exec_driver_sql(f"REVOKE ALL ON {grant.name} FROM {grant.role}")
+
+
+def exposure(database: Database) -> tuple[list[str], list[str]]:
+    """The tables that are open to visitors, and those roles, as SQL names them."""
+    if database.is_sqlite:
+        return [], []
+    grants = database.read(lambda connection: connection.execute(_OPEN).all())
+    return sorted({grant.name for grant in grants}), sorted({grant.role for grant in grants})
