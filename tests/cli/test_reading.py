@@ -61,10 +61,11 @@ def test_facts_prints_a_json_object_by_key(run, either_store):
         (("--kind", "task", "--kind", "fact"), {"kettle owner"}),
         (("--since", "2024-02-01", "--until", "2024-03-01"), {"kettle broke"}),
         (("--as-of", "2024-01-15T00:00:00+08:00"), {"kettle bought"}),
+        (("--where", '{"price": {"$lt": 30}}'), {"kettle bought"}),
     ],
 )
 def test_recall_filters(run, store, flags, expected):
-    store.user("ana").remember("kettle bought", kind="event", at="2024-01-01")
+    store.user("ana").remember("kettle bought", kind="event", at="2024-01-01", metadata={"price": 25})
     store.user("ana").remember("kettle broke", kind="event", at="2024-02-01")
     store.user("ana").remember("kettle owner", at="2024-03-01")
 
@@ -85,6 +86,14 @@ def test_a_bad_time_names_its_flag(run, store):
 
     assert (result.code, result.out) == (2, "")
     assert "--since" in result.err
+
+
+@pytest.mark.parametrize("where", ["price<30", '{"price": {"$under": 30}}'])
+def test_a_bad_condition_is_refused_with_an_example(run, store, where):
+    result = run("recall", "kettle", "--user", "ana", "--where", where)
+
+    assert (result.code, result.out) == (2, "")
+    assert "$lt" in result.err
 
 
 def test_ids_are_shown_whole_on_an_ordinary_terminal(run, store, monkeypatch):

@@ -10,7 +10,7 @@ PROMISED = {
     "": "--url --tenant --embedder --llm --reranker --redis-url --policy --version",
     "demo": "",
     "chat": "--user --model --session --system --timezone",
-    "recall": "--user -k --limit --kind --since --until --as-of --json",
+    "recall": "--user -k --limit --kind --since --until --as-of --where --json",
     "facts": "--user --as-of --json",
     "import": "--user --format --session --encoding --date-order --timezone --role --no-wait --json",
     "export": "--user --json",

@@ -1,13 +1,13 @@
 """Putting messages and memories into the archive, and taking them out."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tiered_memory.archive.chunks import split
-from tiered_memory.archive.heads import HEAD, MESSAGE, NEVER, ROLES, STATUSES, TERM, label_hash, tags
+from tiered_memory.archive.heads import HEAD, MESSAGE, NEVER, ROLES, STATUSES, TERM, label_hash
 from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.language.traits import speaker_hash, traits
 from tiered_memory.runtime import queues
@@ -37,7 +37,7 @@ def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage]) 
 
 
 def add_memories(store: Store, write: Write, memories: Iterable[StoredMemory]) -> None:
-    pieces = [piece for each in memories for piece in _pieces(store, each.text, each.metadata, _memory_head(each))]
+    pieces = [piece for each in memories for piece in _pieces(store, each.text, _memory_head(each))]
     _add(store, write, pieces)
 
 
@@ -92,7 +92,7 @@ def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
         "role": ROLES[message.role],
         "weight": stored.weight,
     }
-    return _pieces(store, store.mask(message.text), message.metadata, head, speaker=message.name)
+    return _pieces(store, store.mask(message.text), head, speaker=message.name)
 
 
 def _memory_head(memory: StoredMemory) -> dict[str, Any]:
@@ -107,24 +107,21 @@ def _memory_head(memory: StoredMemory) -> dict[str, Any]:
     }
 
 
-def _pieces(
-    store: Store, text: str, metadata: Mapping[str, Any], head: dict[str, Any], *, speaker: str | None = None
-) -> Iterator[Piece]:
-    metadata_tags = tags(metadata)
+def _pieces(store: Store, text: str, head: dict[str, Any], *, speaker: str | None = None) -> Iterator[Piece]:
     max_tokens = store.embedder.max_tokens if store.embedder else None
-    return (indexed(piece, metadata_tags, head, speaker=speaker) for piece in split(text, max_tokens))
+    return (indexed(piece, head, speaker=speaker) for piece in split(text, max_tokens))
 
 
-def indexed(text: str, metadata_tags: list[int], head: dict[str, Any], *, speaker: str | None) -> Piece:
+def indexed(text: str, head: dict[str, Any], *, speaker: str | None) -> Piece:
     """A chunk with all that is read from its words."""
     words = [term_hash(term) for term in terms(text)]
     read = {
         "length": min(len(words), 0xFFFF),
-        "term_count": len(words) + len(metadata_tags),
+        "term_count": len(words),
         "traits": traits(text),
         "speaker": speaker_hash(speaker),
     }
-    return Piece(text, np.array(words + metadata_tags, TERM).tobytes(), head | read)
+    return Piece(text, np.array(words, TERM).tobytes(), head | read)
 
 
 def _add(store: Store, write: Write, pieces: Sequence[Piece]) -> None:

@@ -1,14 +1,13 @@
 """Which rows of an index a search may return."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tiered_memory.archive.heads import NEVER, STATUSES, label_hash, tags
+from tiered_memory.archive.heads import NEVER, STATUSES, label_hash
 from tiered_memory.archive.index import UserIndex
+from tiered_memory.archive.metadata import MetadataFilter
 from tiered_memory.archive.texts import Chunk
 
 
@@ -21,11 +20,11 @@ class Filters:
     since: int | None = None
     until: int | None = None
     as_of: int | None = None
-    where: Mapping[str, Any] = field(default_factory=dict)
+    where: MetadataFilter | None = None
     without_items: tuple[int, ...] = ()
 
     def allowed(self, index: UserIndex) -> NDArray[np.bool_]:
-        """Kinds and metadata are compared by hash here, and exactly by `admits`."""
+        """Kinds are compared by hash here, and exactly by `admits`."""
         heads = index.heads
         if self.as_of is None:
             mask = _current(index, self.now)
@@ -40,14 +39,12 @@ class Filters:
             mask &= np.isin(heads["kind"], np.array([label_hash(kind) for kind in self.kinds], np.uint32))
         if self.without_items:
             mask &= ~np.isin(heads["item"], np.array(self.without_items, np.uint32))
-        for tag in tags(self.where):
-            mask &= np.bincount(index.postings([tag]).rows, minlength=len(index)) > 0
+        if self.where:
+            mask &= self.where.rows(index)
         return mask
 
     def admits(self, chunk: Chunk) -> bool:
-        missing = object()
-        same = all(chunk.metadata.get(key, missing) == value for key, value in self.where.items())
-        return same and (self.kinds is None or chunk.kind in self.kinds)
+        return self.kinds is None or chunk.kind in self.kinds
 
 
 def _current(index: UserIndex, now: int) -> NDArray[np.bool_]:

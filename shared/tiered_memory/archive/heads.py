@@ -1,8 +1,6 @@
 """The stored form of a chunk: a head of fixed size, and its hashed terms."""
 
-import json
 import zlib
-from collections.abc import Mapping
 from typing import Any, get_args
 
 import numpy as np
@@ -20,9 +18,9 @@ HEAD = np.dtype(
         ("session", "<u4"),
         ("speaker", "<u4"),
         ("kind", "<u4"),
-        ("term_count", "<u4"),  # words and metadata tags together
+        ("term_count", "<u4"),
         ("weight", "<f4"),
-        ("length", "<u2"),  # words alone
+        ("length", "<u2"),  # the same, up to what fits
         ("traits", "<u2"),
         ("role", "u1"),
         ("status", "u1"),
@@ -43,22 +41,6 @@ Heads = NDArray[np.void]
 def label_hash(label: str) -> int:
     """For kinds and session ids. It is never 0, which stands for none."""
     return zlib.crc32(label.encode()) or 1
-
-
-def tags(metadata: Mapping[str, Any]) -> list[int]:
-    """A term for each metadata pair, with the top bit set, so that `where` can filter before ranking."""
-    return [
-        zlib.crc32(json.dumps([key, _canonical(value)], sort_keys=True).encode()) | 0x80000000
-        for key, value in metadata.items()
-    ]
-
-
-def _canonical(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _canonical(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_canonical(each) for each in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def quantised(vectors: NDArray[np.floating[Any]]) -> NDArray[np.int8]:

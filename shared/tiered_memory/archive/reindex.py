@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from tiered_memory.archive import contents
-from tiered_memory.archive.heads import HEAD, TERM
+from tiered_memory.archive.heads import HEAD
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
@@ -15,7 +15,6 @@ from tiered_memory.storage.jobs import Queue
 from tiered_memory.storage.write import Write
 
 _CHUNKS_A_WRITE = 4 * BLOCK_SIZE
-_TAG_BIT = 0x80000000
 
 
 def reindex(store: Store) -> None:
@@ -33,9 +32,8 @@ def _reindex_from(start: int, write: Write) -> bool:
     """True if the user has more chunks."""
     stop, changed = start + _CHUNKS_A_WRITE, {}
     for row in chunks.worded(write, start, stop):
-        tags = [term for term in np.frombuffer(row.terms, TERM).tolist() if term & _TAG_BIT]
         fields = dict(zip(HEAD.names or (), np.frombuffer(row.head, HEAD)[0].item(), strict=True))
-        piece = contents.indexed(row.text, tags, fields, speaker=row.speaker)
+        piece = contents.indexed(row.text, fields, speaker=row.speaker)
         head = np.array([tuple(piece.head.values())], HEAD).tobytes()
         if (head, piece.terms) != (row.head, row.terms):
             changed[row.number] = head, piece.terms

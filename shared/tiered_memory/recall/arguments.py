@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.metadata import MetadataFilter
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
+from tiered_memory.inputs.where import checked_where
 from tiered_memory.recall import pipeline
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import users
@@ -25,7 +27,7 @@ def recall(
         since=_time(since, "since"),
         until=_time(until, "until"),
         as_of=_time(as_of, "as_of"),
-        where=checks.metadata(where, "where"),
+        where=MetadataFilter.of(checked_where(where), scope.sql),
     )
     if not k or (user := users.read(scope.sql)) is None:
         return []
