@@ -5,6 +5,7 @@ from enum import Flag, auto
 
 from tiered_memory.language.terms import fold
 from tiered_memory.text.scripts import CJK
+from tiered_memory.text.sentences import sentences
 
 
 class Cue(Flag):
@@ -17,6 +18,10 @@ class Cue(Flag):
     """It asks what the assistant said."""
     WHEN = auto()
     AMOUNT = auto()
+    FACT = auto()
+    """It asks how something is or was, and not for advice or for work to be done."""
+    PAST = auto()
+    """It asks about earlier talk, about what happened, or for a fact about the user."""
 
 
 _SAID = r"said|told|gave|wrote|showed|suggested|recommended|mentioned|explained|proposed|advised|provided|listed"
@@ -35,6 +40,28 @@ _PATTERNS = {
     Cue.WHEN: r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|什么时候|哪一?[天年]|几月|多久",
     Cue.AMOUNT: r"\bhow (?:many|much|old|long)\b|多少|多大|几[个次岁]",
 }
+_EARLIER_TALK = (
+    rf"\b(?:i|we)(?:'ve| have| had)?(?: \w+)? (?:{_SAID}|asked|discussed|talked|decided|agreed|brought up|shared)\b"
+    r"|\b(?:you (?:remember|recall|know about)|remember (?:when|what|how|where)|remind me (?!to\b)|so far|last time"
+    r"|(?:our|previous|past|earlier) (?:conversation|chat|session|discussion|talk)s?)\b"
+    r"|记得|回顾|回忆|(?:说|提到?|聊|讲|问|讨论|分享|告诉[你我])过|上次|到目前|我们的?(?:对话|聊天)"
+)
+_QUESTION = (
+    r"\?\W*$|^\W*(?:what|when|where|who|whose|which|why|how|did|does|is|are|was|were|has|(?:am|do|have|had) (?:i|we))\b"
+    r"|什么|哪|谁|多少|多[大久高远]|几[个次岁月号点天年]|是否|是不是|有没有|怎么|如何|[吗呢]\W*$"
+)
+# An order to report is a question too.
+_REPORT = (
+    r"(?:^\W*|\b(?:you|please) )(?:tell me|list|summari[sz]e|sum up|recap|describe|walk me through|remind me (?!to\b)"
+    r"|give me an? (?:\w+ ){0,3}(?:summary|overview|recap|timeline|list))"
+    r"|告诉我|总结|列出|列举|梳理|概括|说说"
+)
+_TASK = (
+    r"\b(?:(?:can|could|would|will|do) you|(?:can|could|should|shall) (?:i|we)|how (?:do|would) (?:i|we)|how to"
+    r"|(?:what|how) about (?:a|an|we)|help me|(?:i|we) (?:can|could|should))\b"
+    r"|帮我|给我|替我|能不能|可不可以|可以|[该要想]怎么|应该|该不该|怎么[办做写]|如何(?!\W*$)|你觉得"
+)
+_PAST_TENSE = r"\b(?:did|was|were|had|happened|(?:have|has) (?:i|we|my|our))\b|之前|以前|曾经?|当时|后来|[^不难经]过(?!敏)"
 # "Tell me the capital of Peru" says nothing of the one who asks.
 _POLITE_FRAME = (
     r"\b(?:(?:tell|give|show|teach|write|help) (?:me|us)|to me|i (?:wonder|want to know)|how do i)\b"
@@ -75,7 +102,24 @@ def cues_of(text: str) -> Cue:
     for cue, pattern in _PATTERNS.items():
         if re.search(pattern, unframed if cue is Cue.PERSONAL else plain):
             found |= cue
+    if re.search(_EARLIER_TALK, plain):
+        found |= Cue.PAST
+    for sentence in sentences(plain):
+        found |= _kind_of_question(sentence)
     return found
+
+
+def _kind_of_question(sentence: str) -> Cue:
+    reports = re.search(_REPORT, sentence)
+    if not reports and not re.search(_QUESTION, sentence):
+        return Cue.NONE
+    wants_work = not reports and re.search(_TASK, sentence)
+    if not wants_work and re.search(_PAST_TENSE, sentence):
+        return Cue.FACT | Cue.PAST
+    if wants_work or re.search(_PATTERNS[Cue.ADVICE], sentence):
+        return Cue.NONE
+    is_personal = re.search(_PATTERNS[Cue.PERSONAL], re.sub(_POLITE_FRAME, " ", sentence))
+    return Cue.FACT | Cue.PAST if is_personal else Cue.FACT
 
 
 def is_small_talk(text: str) -> bool:

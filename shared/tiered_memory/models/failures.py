@@ -1,7 +1,7 @@
 """What a model's exception may tell: its type and HTTP status. Its text can quote the input or a key."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -66,7 +66,7 @@ def _status(error: BaseException) -> int | None:
 
 
 def _retry_after(error: Any) -> float | None:
-    readers = (
+    readers: tuple[Callable[[], float], ...] = (
         lambda: float(_headers(error.response)["retry-after-ms"]) / 1000,
         lambda: float(_headers(error.response)["retry-after"]),
         lambda: _retry_delay(error.details["error"]["details"]),

@@ -15,8 +15,8 @@ _SWITCHES = ("recall_gate", "recall_follow_ups", "recall_newer_first", "recall_c
 class RecallOptions:
     cards: int = Default(20)
     """The most cards in a context; 0 turns recall off there. Left out, the question decides how many of 20."""
-    card_tokens: int = 120
-    """The size of one card."""
+    card_tokens: int = Default(120)
+    """The size of one card. With `cards` also left out, the best five may take 250, and all shrink to fit the room."""
     recall_gate: bool = True
     """Recall nothing for small talk, or for a question that has nothing to do with the user."""
     recall_follow_ups: bool = True

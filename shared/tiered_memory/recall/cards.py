@@ -1,77 +1,168 @@
-"""A hit as one short line: dated, with its speaker, and with the turn before where it needs that."""
+"""A hit as one short line: dated, with its speaker, and with the turns around it where it needs them."""
 
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import tzinfo
+
+import numpy as np
 
 from tiered_memory.archive.heads import ROLES
 from tiered_memory.archive.texts import Chunk
 from tiered_memory.language import traits
-from tiered_memory.language.terms import term_hash, terms
+from tiered_memory.language.cues import Cue
 from tiered_memory.policy import Policy
-from tiered_memory.recall.rank import Ranked
-from tiered_memory.recall.search import Candidates
+from tiered_memory.policy.defaults import Default
+from tiered_memory.recall.excerpt import excerpt
+from tiered_memory.recall.layout import Rows
+from tiered_memory.recall.rank import Ranked, Scores
+from tiered_memory.recall.rewrite import Query
+from tiered_memory.recall.search import Candidates, Mask
 from tiered_memory.storage.columns import moment
 from tiered_memory.text.sentences import sentences
-from tiered_memory.text.tokens import Counter, cut_end, one_line
+from tiered_memory.text.tokens import cut_end, one_line
+from tiered_memory.types import Hit
 
 _ROLE_NAMES = {code: role for role, code in ROLES.items()}
+_LEADING = 5
+"""The best few hold most of the evidence, so they get more room, and their short neighbours."""
+_LEADING_TOKENS = 250
+_SHRINKING = (1.0, 0.8, 0.65, 0.5)
+_LABEL_TOKENS = 16
 _STANDS_ALONE = 12  # keywords
 _FRAGMENT = 4
+_SHORT_NEIGHBOUR = 10
+_NEIGHBOUR_TOKENS = 40
 _LEAD_IN_SHARE = 0.3
+_NEARLY_AS_GOOD = 0.85
 _LONGEST_NAME = 40
 
 
-def lead_in_row(found: Candidates, hit: Ranked) -> int | None:
-    """The end of the turn before, if the hit is a short answer to it or a mere fragment."""
-    layout, heads = found.layout, found.index.heads
-    turn = int(layout.beside(found.turns[[hit.slot]], -1)[0])
-    if not turn or heads["length"][hit.row] >= _STANDS_ALONE or layout.first_row[turn + 1] != hit.row:
+@dataclass(frozen=True)
+class Card:
+    hit: Hit
+    line: str
+    """What the block shows. The block escapes it."""
+    number: int = 0
+    """Orders what one user said at the same moment."""
+
+
+def note_surroundings(found: Candidates, scores: Scores, best: Sequence[Ranked], *, generous: bool) -> None:
+    """Notes on each hit which other rows its card may quote, so that they are read along with it."""
+    layout = found.layout
+    heads = found.index.heads
+    rows = np.array([each.row for each in best], np.intp)
+    turns = layout.turn_of_row[rows]
+    earlier = layout.beside(turns, -1)
+    later = layout.beside(turns, 1)
+    before = layout.last_row[earlier]
+    after = layout.first_row[later]
+
+    def is_quotable(other: Rows) -> Mask:
+        return found.allowed[other] & (heads["role"][other] != ROLES["tool"])
+
+    def is_short(turn: Rows) -> Mask:
+        row = layout.first_row[turn]
+        return (row == layout.last_row[turn]) & (heads["length"][row] > 0) & (heads["length"][row] <= _SHORT_NEIGHBOUR)
+
+    length = heads["length"][rows]
+    leading = generous & (np.arange(len(best)) < _LEADING)
+    answers = (length < _STANDS_ALONE) & (heads["traits"][before] & traits.HAS_QUESTION > 0)
+    wants_before = answers | (length < _FRAGMENT) | (leading & is_short(earlier))
+    wants_before &= (earlier > 0) & (layout.first_row[turns] == rows) & is_quotable(before)
+    wants_after = leading & is_short(later) & (later > 0) & (layout.last_row[turns] == rows) & is_quotable(after)
+    for place, each in enumerate(best):
+        each.before = int(before[place]) if wants_before[place] else None
+        each.after = int(after[place]) if wants_after[place] else None
+        each.elsewhere = _second_chunk(found, scores, each) if leading[place] else None
+
+
+def _second_chunk(found: Candidates, scores: Scores, hit: Ranked) -> int | None:
+    """Another chunk of a long message, if it fits nearly as well, or has words of the query that the hit lacks."""
+    slots = np.flatnonzero(found.turns == found.turns[hit.slot])
+    slots = slots[slots != hit.slot]
+    if not len(slots):
         return None
-    row = int(layout.first_row[turn])
-    while row + 1 < len(heads) and layout.turn_of_row[row + 1] == turn:
-        row += 1
-    needed = heads["traits"][row] & traits.HAS_QUESTION or heads["length"][hit.row] < _FRAGMENT
-    return row if needed and found.allowed[row] and heads["role"][row] != ROLES["tool"] else None
+    adds_words = (found.has_term[slots] & ~found.has_term[hit.slot]).any(axis=1)
+    slots = slots[adds_words | (scores.total[slots] >= _NEARLY_AS_GOOD * scores.total[hit.slot])]
+    return int(found.rows[slots[scores.total[slots].argmax()]]) if len(slots) else None
 
 
-def card_line(
-    found: Candidates, hit: Ranked, lead_in: Chunk | None, *, wanted: Collection[int], zone: tzinfo, policy: Policy
-) -> str:
-    chunk, count, room = hit.chunk, policy.token_counter, policy.card_tokens
-    speaker = chunk.speaker or _ROLE_NAMES[int(found.heads["role"][hit.slot])] or chunk.kind
-    notes = ["since changed"] if hit.outdated else []
-    if lead_in is not None:
-        before = cut_end(_last_question(lead_in.text), int(room * _LEAD_IN_SHARE), count)
-        notes.append(f'after "{before}"')
-        room -= count(before)
-    label = speaker[:_LONGEST_NAME] + (f" ({'; '.join(notes)})" if notes else "")
-    return f"[{moment(hit.at).astimezone(zone).date()}] {label}: {_excerpt(chunk.text, wanted, room, count)}"
+class Writer:
+    """Writes the cards of one query. `chunks` are the texts that were read, by row."""
 
+    def __init__(self, found: Candidates, query: Query, chunks: Mapping[int, Chunk], policy: Policy, zone: tzinfo):
+        self._found = found
+        self._chunks = chunks
+        self._policy = policy
+        self._count = policy.token_counter
+        self._zone = zone
+        self._shares = dict(zip(sorted(query.terms), found.term_shares.tolist(), strict=True))
+        self._wanted_traits = traits.TIME * (Cue.WHEN in query.cues) | traits.NUMBER * (Cue.AMOUNT in query.cues)
 
-def _last_question(text: str) -> str:
-    said = sentences(text) or [""]
-    return next((each for each in reversed(said) if each.endswith(("?", "？"))), said[-1])
+    def cards(self, ranked: Sequence[Ranked], room: int | None) -> list[Card]:
+        in_view = {each.row for each in ranked}
+        return [self._card(each, size, in_view) for each, size in zip(ranked, self._sizes(ranked, room), strict=True)]
 
+    def _sizes(self, ranked: Sequence[Ranked], room: int | None) -> list[int]:
+        """The tokens of each card's text. Rather than lose the last cards for lack of room, long ones shrink."""
+        usual = self._policy.card_tokens
+        if room is None or not isinstance(usual, Default):
+            return [usual] * len(ranked)
+        lengths = [sum(map(self._count, self._parts(each))) for each in ranked]
+        for share in _SHRINKING:
+            sizes = [int(share * (_LEADING_TOKENS if place < _LEADING else usual)) for place in range(len(ranked))]
+            if sum(map(min, sizes, lengths)) + _LABEL_TOKENS * len(ranked) <= room:
+                break
+        return sizes
 
-def _excerpt(text: str, wanted: Collection[int], room: int, count: Counter) -> str:
-    """The sentence with the most of the query's words, and as much around it as fits."""
-    if count(whole := one_line(text)) <= room:
-        return whole
-    pieces = [piece for sentence in sentences(text) for piece in _pieces(sentence, room // 2, count)]
-    matches = [len({term_hash(term) for term in terms(piece)}.intersection(wanted)) for piece in pieces]
-    start = matches.index(max(matches))
-    end = start + 1
-    while end < len(pieces) and count(" ".join(pieces[start : end + 1])) <= room:
-        end += 1
-    while start and count(" ".join(pieces[start - 1 : end])) <= room:
-        start -= 1
-    middle = cut_end(" ".join(pieces[start:end]), room, count)
-    return ("… " if start else "") + middle + (" …" if end < len(pieces) else "")
+    def _parts(self, hit: Ranked) -> list[str]:
+        rows = sorted(row for row in (hit.row, hit.elsewhere) if row is not None and row in self._chunks)
+        texts = [self._chunks[row].text for row in rows]
+        return ["".join(texts)] if rows[-1] - rows[0] == 1 else texts
 
+    def _card(self, ranked: Ranked, size: int, in_view: set[int]) -> Card:
+        """A neighbour that has a card, or that a better card quotes, is left out. One that is whole is a source."""
+        hit = ranked.hit()
+        notes = ["since changed"] if ranked.outdated else []
+        sequel = ""
+        whole: list[int] = []
+        if ranked.before is not None and ranked.before in self._chunks and ranked.before not in in_view:
+            text = one_line(self._chunks[ranked.before].text)
+            quote = self._lead_in(text, int(size * _LEAD_IN_SHARE))
+            notes.append(f'after {self._named(ranked.before)}"{quote}"')
+            size -= self._count(quote)
+            whole += [ranked.before] if quote == text and self._is_whole_turn(ranked.before) else []
+        if ranked.after is not None and ranked.after in self._chunks and ranked.after not in in_view:
+            text = one_line(self._chunks[ranked.after].text)
+            if self._count(text) <= min(_NEIGHBOUR_TOKENS, size * _LEAD_IN_SHARE):
+                sequel = f' (then {self._speaker(ranked.after)}: "{text}")'
+                size -= self._count(text)
+                whole.append(ranked.after)
+        if whole:
+            in_view.update(whole)
+            hit = replace(hit, sources=(*hit.sources, *(self._chunks[row].sources[0] for row in whole)))
 
-def _pieces(sentence: str, room: int, count: Counter) -> list[str]:
-    if len(sentence) < 2 * _LONGEST_NAME or count(sentence) <= room:
-        return [sentence]
-    half = len(sentence) // 2
-    middle = sentence.rfind(" ", half // 2, half) + 1 or half
-    return _pieces(sentence[:middle].rstrip(), room, count) + _pieces(sentence[middle:], room, count)
+        label = self._speaker(ranked.row) + (f" ({'; '.join(notes)})" if notes else "")
+        text = excerpt(self._parts(ranked), self._shares, self._wanted_traits, size, self._count)
+        day = moment(ranked.at).astimezone(self._zone).date()
+        return Card(hit, f"[{day}] {label}: {text}{sequel}", ranked.row)
+
+    def _lead_in(self, text: str, room: int) -> str:
+        """A short turn whole, and of a longer one its last question."""
+        if self._count(text) <= min(room, _NEIGHBOUR_TOKENS):
+            return text
+        said = sentences(text) or [""]
+        question = next((each for each in reversed(said) if each.endswith(("?", "？"))), said[-1])
+        return cut_end(question, room, self._count)
+
+    def _is_whole_turn(self, row: int) -> bool:
+        layout = self._found.layout
+        return bool(layout.first_row[layout.turn_of_row[row]] == row)
+
+    def _named(self, row: int) -> str:
+        """In a group, it matters who said it."""
+        return f"{self._speaker(row)}: " if self._chunks[row].speaker else ""
+
+    def _speaker(self, row: int) -> str:
+        chunk = self._chunks[row]
+        return (chunk.speaker or _ROLE_NAMES[int(self._found.index.heads["role"][row])] or chunk.kind)[:_LONGEST_NAME]

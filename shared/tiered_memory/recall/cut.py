@@ -1,6 +1,6 @@
 """Dropping what is weak, repeated or already in view."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from tiered_memory.archive.heads import MESSAGE, ROLES
 from tiered_memory.archive.texts import Chunk
 from tiered_memory.language.terms import fold
 from tiered_memory.language.traits import ENDS_IN_QUESTION, TASTE
-from tiered_memory.recall.layout import Values
-from tiered_memory.recall.rank import Ranked
+from tiered_memory.recall import conflicts
+from tiered_memory.recall.calibration import assumed_scale
+from tiered_memory.recall.rank import Ranked, Scores
 from tiered_memory.recall.search import Candidates, Mask
 from tiered_memory.recall.signals import Signals
+from tiered_memory.runtime.store import Store
 
-RELEVANT_SPREADS = 1.0
+_RELEVANT_SPREADS = 1.0
 """How far above unrelated texts the cosine of a hit must lie, if nothing else speaks for it."""
 _GOOD_MATCH = 0.4
 _SHARE_OF_BEST, _CARD_SHARE_OF_BEST = 0.3, 0.5
@@ -22,9 +24,35 @@ _SAYS_SOMETHING = 5  # keywords
 _WORDS_TO_COMPARE = 3
 _LONGEST_COMPARED = 2000  # no chunk is as long
 _WHOLE_QUERY = 0.999
+_SPARE = 2
+"""Read beyond `k`, for those that only their text shows to be unfit."""
 
 
-def relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_context: bool) -> Mask:
+def worth_keeping(store: Store, found: Candidates, scores: Scores, *, for_cards: bool, digs_deep: bool) -> Mask:
+    """Cards cost tokens, so their bar is higher, unless the question is about the past."""
+    policy = store.policy
+    if not policy.recall_cut:
+        return np.ones(len(found.rows), bool)
+    least_cosine = policy.min_similarity
+    if least_cosine is None:
+        least_cosine = assumed_scale(store.embedder).cosine(_RELEVANT_SPREADS)
+    by_context = "conversation" in policy.recall_signals
+    keep = _relevant(found, scores.signals, least_cosine=least_cosine, by_context=by_context)
+    if for_cards:
+        keep &= ~_is_mere_talk(found)
+    share = _CARD_SHARE_OF_BEST if for_cards and not digs_deep else _SHARE_OF_BEST
+    return keep & (scores.total >= share * float(scores.total[keep].max(initial=0)))
+
+
+def shortlist_sizes(store: Store, k: int) -> Iterator[int]:
+    """How many texts to read at first, and at each further try."""
+    count = max(k + max(_SPARE, k // 4), conflicts.COMPARED, store.policy.rerank_top if store.reranker else 0)
+    while True:
+        yield count
+        count *= 4
+
+
+def _relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_context: bool) -> Mask:
     keep: Mask = (found.keywords > 0) | (found.in_period > 0)
     if found.vector is not None:
         keep |= (found.cosine >= least_cosine) & (found.index.scales[found.rows] > 0)
@@ -37,16 +65,13 @@ def relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_con
     return keep
 
 
-def strong(found: Candidates, scores: Values, keep: Mask, *, for_cards: bool) -> Mask:
-    """Cards cost tokens, so their bar is higher, and a stray "Good choice!" or "Why?" takes none."""
-    if for_cards:
-        heads = found.heads
-        only_talk = (heads["role"] == ROLES["assistant"]) | (
-            heads["traits"] & (ENDS_IN_QUESTION | TASTE) == ENDS_IN_QUESTION
-        )
-        keep = keep & ~(only_talk & (heads["length"] < _SAYS_SOMETHING) & (found.keywords == 0))
-    least = float(scores[keep].max(initial=0)) * (_CARD_SHARE_OF_BEST if for_cards else _SHARE_OF_BEST)
-    return keep & (scores >= least)
+def _is_mere_talk(found: Candidates) -> Mask:
+    """Such as a stray "Good choice!" or "Why?"."""
+    heads = found.heads
+    only_asks = heads["traits"] & (ENDS_IN_QUESTION | TASTE) == ENDS_IN_QUESTION
+    says_little = (heads["length"] < _SAYS_SOMETHING) & (found.keywords == 0)
+    mere_talk: Mask = ((heads["role"] == ROLES["assistant"]) | only_asks) & says_little
+    return mere_talk
 
 
 def distinct(found: Candidates, slots: Iterable[int], *, count: int, across_kinds: bool) -> list[int]:

@@ -33,6 +33,7 @@ class Layout:
         self.turn_of_row: Rows = np.empty(len(index), np.intp)
         self.turn_of_row[order] = np.repeat(np.arange(len(starts)) + REACH, np.diff(starts, append=len(index)))
         self.first_row: Rows = _padded(first_rows)
+        self.last_row: Rows = _padded(order[np.append(starts[1:], len(index)) - 1])
         self.conversation: Rows = _padded(np.cumsum(_changes(sessions[first_rows]) | (sessions[first_rows] == 0)))
         roles = np.ascontiguousarray(heads["role"])
         self.memories: Rows = np.flatnonzero(roles == ROLES[None])

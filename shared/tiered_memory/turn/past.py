@@ -5,7 +5,9 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from tiered_memory.archive.filters import Filters
+from tiered_memory.policy.defaults import Default
 from tiered_memory.recall import pipeline
+from tiered_memory.recall.cards import Card
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import users
 from tiered_memory.storage.users import User
@@ -27,11 +29,31 @@ class Past(NamedTuple):
     degraded: list[str]
 
 
+class _Found(NamedTuple):
+    card: Card
+    sharer: str | None
+    """Whose it is, if not the user's own."""
+
+    @property
+    def conversation(self) -> tuple[str | None, str | None]:
+        """A memory belongs to the conversation in which it was first stated, or to none."""
+        sources = self.card.hit.sources
+        return self.sharer, sources[0][0] if sources else None
+
+
 def lines(
-    scope: Scope, user: User | None, question: str, in_view: InView, *, shared: Sequence[Scope], now: int
+    scope: Scope,
+    user: User | None,
+    question: str,
+    in_view: InView,
+    *,
+    shared: Sequence[Scope],
+    now: int,
+    room: int | None = None,
 ) -> Past:
+    """`room` is the tokens that are left for cards."""
     most = scope.store.policy.cards
-    found: list[list[Line]] = []
+    found: list[list[_Found]] = []
     degraded: list[str] = []
     for source, known in [(scope, user), *((other, users.read(other.sql)) for other in shared)]:
         if known is None:
@@ -47,10 +69,28 @@ def lines(
             recent=in_view.recent,
             shown=in_view.texts,
             with_lines=True,
+            as_needed=isinstance(most, Default),
+            room=scope.store.policy.max_tokens if room is None else room,
         )
         degraded += recalled.degraded
-        label = "" if own else f"(shared, from {source.identity.user_id}) "
-        found.append([Line("cards", label + card.line, card.hit) for card in recalled.cards])
+        found.append([_Found(card, None if own else source.identity.user_id) for card in recalled.cards])
     # Scores of two users are not comparable, so their cards take turns.
-    in_turns = [line for line in chain.from_iterable(zip_longest(*found)) if line]
-    return Past(in_turns[:most], degraded)
+    in_turns = [each for each in chain.from_iterable(zip_longest(*found)) if each]
+    return Past(_in_time_order(in_turns[:most]), degraded)
+
+
+def _in_time_order(found: Sequence[_Found]) -> list[Line]:
+    """Conversations are placed by their latest card, so that the last line is the newest."""
+    by_time = sorted(found, key=lambda each: (each.card.hit.at, each.card.number))
+    places = {id(each): place for place, each in enumerate(by_time)}
+    ends = {each.conversation: place for place, each in enumerate(by_time)}
+    conversations = sorted((key for key in ends if key[1] is not None), key=ends.__getitem__)
+    headings = {key: f"Conversation {number}:" for number, key in enumerate(conversations, 1)}
+
+    def line(each: _Found) -> Line:
+        label = "" if each.sharer is None else f"(shared, from {each.sharer}) "
+        place = ends[each.conversation], places[id(each)]
+        under = headings.get(each.conversation, "Outside any conversation:") if len(ends) > 1 else ""
+        return Line("cards", label + each.card.line, each.card.hit, place, under)
+
+    return [line(each) for each in found]

@@ -1,0 +1,39 @@
+"""How many cards a question calls for: a few for an ordinary request, many for a question about the past."""
+
+import numpy as np
+
+from tiered_memory.language.cues import Cue
+from tiered_memory.recall.layout import Values
+from tiered_memory.recall.rewrite import Query
+from tiered_memory.recall.search import Candidates
+
+FEWEST, FEW = 3, 5
+ENOUGH = 10
+"""So many cards are not worth a second round trip for more."""
+
+_CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.8  # to the best score
+_MOST_WORDS = 0.6
+_FAMILIAR_WORDS = 0.75
+
+
+def is_about_the_past(found: Candidates, query: Query, *, now: int) -> bool:
+    """Wording alone cannot tell "When did the kiln break?" from "When did Rome fall?"; what is stored can."""
+    if Cue.ASSISTANT in query.cues or (Cue.PAST | Cue.PERSONAL) in query.cues:
+        return True
+    if not query.cues & (Cue.PAST | Cue.FACT):
+        return False
+    names_the_past = found.in_period.any() and any(start <= now for start, _ in query.periods)
+    return bool(query.speakers or names_the_past or _is_well_matched(found))
+
+
+def cards_for(scores: Values, *, about_the_past: bool) -> int:
+    """`scores` are in falling order. Those far below the best add tokens and seldom evidence."""
+    margin = _CLOSE_FOR_THE_PAST if about_the_past else _CLOSE_FOR_A_REQUEST
+    close = int(np.count_nonzero(scores >= scores[:1] - margin))
+    return max(close, FEW) if about_the_past else min(max(close, FEWEST), FEW)
+
+
+def _is_well_matched(found: Candidates) -> bool:
+    """One text has most of the question's words, or several have nearly all between them."""
+    familiar = float(found.has_term.any(axis=0) @ found.term_shares)
+    return bool(found.identifier.any() or found.coverage.max() >= _MOST_WORDS or familiar >= _FAMILIAR_WORDS)
