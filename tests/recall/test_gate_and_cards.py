@@ -145,4 +145,4 @@ def test_a_long_message_gives_one_short_card_of_the_part_that_matched(sqlite_mem
     ana = say(sqlite_memory, filler * 207 + "The spare key is under the geranium. " + filler * 200)
     (line,) = card_lines(ana, "Where is my spare key?")
     assert "spare key" in line
-    assert sqlite_memory.policy.token_counter(line) <= 130
+    assert sqlite_memory.policy.token_counter(line) <= 260

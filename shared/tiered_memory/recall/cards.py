@@ -126,12 +126,14 @@ class Writer:
         notes = ["since changed"] if ranked.outdated else []
         sequel = ""
         whole: list[int] = []
-        if ranked.before is not None and ranked.before in self._chunks and ranked.before not in in_view:
+        is_fragment = self._found.heads["length"][ranked.slot] < _FRAGMENT
+        if ranked.before is not None and ranked.before in self._chunks and (is_fragment or ranked.before not in in_view):
             text = one_line(self._chunks[ranked.before].text)
             quote = self._lead_in(text, int(size * _LEAD_IN_SHARE))
             notes.append(f'after {self._named(ranked.before)}"{quote}"')
             size -= self._count(quote)
-            whole += [ranked.before] if quote == text and self._is_whole_turn(ranked.before) else []
+            if quote == text and ranked.before not in in_view and self._is_whole_turn(ranked.before):
+                whole.append(ranked.before)
         if ranked.after is not None and ranked.after in self._chunks and ranked.after not in in_view:
             text = one_line(self._chunks[ranked.after].text)
             if self._count(text) <= min(_NEIGHBOUR_TOKENS, size * _LEAD_IN_SHARE):
