@@ -128,7 +128,8 @@ def test_a_message_that_says_more_than_the_profile_keeps_its_card(sqlite_memory,
 
 
 def test_a_short_answer_is_shown_with_its_date_speaker_and_question(sqlite_memory, say):
-    ana = say(sqlite_memory, ("assistant", "Nice photo. Which breed is the dog?"), "A beagle")
+    praise = "What a photo, and what light on the water. " * 5
+    ana = say(sqlite_memory, ("assistant", f"{praise}Which breed is the dog?"), "A beagle")
     assert card_lines(ana, "my dog's breed") == ['[2025-01-06] user (after "Which breed is the dog?"): A beagle']
 
 

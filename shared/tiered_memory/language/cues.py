@@ -61,7 +61,9 @@ _TASK = (
     r"|(?:what|how) about (?:a|an|we)|help me|(?:i|we) (?:can|could|should))\b"
     r"|帮我|给我|替我|能不能|可不可以|可以|[该要想]怎么|应该|该不该|怎么[办做写]|如何(?!\W*$)|你觉得"
 )
-_PAST_TENSE = r"\b(?:did|was|were|had|happened|(?:have|has) (?:i|we|my|our))\b|之前|以前|曾经?|当时|后来|[^不难经]过(?!敏)"
+_PAST_TENSE = (
+    r"\b(?:did|was|were|had|happened|(?:have|has) (?:i|we|my|our))\b|之前|以前|曾经?|当时|后来|[^不难经]过(?!敏)"
+)
 # "Tell me the capital of Peru" says nothing of the one who asks.
 _POLITE_FRAME = (
     r"\b(?:(?:tell|give|show|teach|write|help) (?:me|us)|to me|i (?:wonder|want to know)|how do i)\b"

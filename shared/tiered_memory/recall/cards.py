@@ -127,7 +127,11 @@ class Writer:
         sequel = ""
         whole: list[int] = []
         is_fragment = self._found.heads["length"][ranked.slot] < _FRAGMENT
-        if ranked.before is not None and ranked.before in self._chunks and (is_fragment or ranked.before not in in_view):
+        if (
+            ranked.before is not None
+            and ranked.before in self._chunks
+            and (is_fragment or ranked.before not in in_view)
+        ):
             text = one_line(self._chunks[ranked.before].text)
             quote = self._lead_in(text, int(size * _LEAD_IN_SHARE))
             notes.append(f'after {self._named(ranked.before)}"{quote}"')
