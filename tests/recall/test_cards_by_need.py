@@ -16,7 +16,7 @@ def potter(open_store, clock):
     """A user who has told of 30 firings, each in a conversation and on a day of its own."""
 
     def opened(**fields):
-        memory = open_store(":memory:", policy=Policy(learn=False, **fields))
+        memory = open_store(":memory:", embedder=None, policy=Policy(learn=False, **fields))
         for number in range(30):
             text = f"The kiln fired batch {number} of glazed bowls. 窑里烧了第{number}批碗。"
             memory.user("ana").session(f"day {number}").add({"role": "user", "content": text})

@@ -126,12 +126,7 @@ class Writer:
         notes = ["since changed"] if ranked.outdated else []
         sequel = ""
         whole: list[int] = []
-        is_fragment = self._found.heads["length"][ranked.slot] < _FRAGMENT
-        if (
-            ranked.before is not None
-            and ranked.before in self._chunks
-            and (is_fragment or ranked.before not in in_view)
-        ):
+        if ranked.before is not None and self._needs_lead_in(ranked.row, ranked.before, in_view):
             text = one_line(self._chunks[ranked.before].text)
             quote = self._lead_in(text, int(size * _LEAD_IN_SHARE))
             notes.append(f'after {self._named(ranked.before)}"{quote}"')
@@ -152,6 +147,12 @@ class Writer:
         text = excerpt(self._parts(ranked), self._shares, self._wanted_traits, size, self._count)
         day = moment(ranked.at).astimezone(self._zone).date()
         return Card(hit, f"[{day}] {label}: {text}{sequel}", ranked.row)
+
+    def _needs_lead_in(self, row: int, before: int, in_view: set[int]) -> bool:
+        """A bare answer keeps its question even if that has a card, which may find no room."""
+        heads = self._found.index.heads
+        is_bare_answer = heads["length"][row] < _FRAGMENT and heads["traits"][before] & traits.HAS_QUESTION
+        return before in self._chunks and bool(before not in in_view or is_bare_answer)
 
     def _lead_in(self, text: str, room: int) -> str:
         """A short turn whole, and of a longer one its last question."""
