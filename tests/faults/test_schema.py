@@ -3,7 +3,7 @@
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import NullPool, create_engine, inspect
 
 from tests.faults.intact import count, query
 from tiered_memory import StorageUnavailable
@@ -23,6 +23,23 @@ def test_the_migrations_give_the_tables_that_the_code_uses(store_args, memory):
 
     with engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata) == []
+
+
+def test_the_tables_declare_the_conditions_of_partial_indexes(store_args, memory):
+    engine = create_engine(parse_url(store_args["url"]), poolclass=NullPool)
+    database = engine.dialect.name
+
+    def plain(condition):
+        return None if condition is None else str(condition).replace("::text", "").strip("()")
+
+    migrated = {
+        index["name"]: plain(index.get("dialect_options", {}).get(f"{database}_where"))
+        for name in tables.metadata.tables
+        for index in inspect(engine).get_indexes(name)
+    }
+    declared = {index.name: index.info.get(database) for table in tables.PER_USER for index in table.indexes}
+    assert migrated == declared
+    assert migrated["tm_memories_one_active"] == "status = 'active'"
 
 
 def test_each_per_user_table_can_be_distributed_by_its_owner():

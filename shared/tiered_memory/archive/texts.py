@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import ModelError
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import chunks, memories, messages
+from tiered_memory.storage import chunks, links, messages
 from tiered_memory.storage.columns import key_hash
 from tiered_memory.types import Source
 
@@ -39,7 +39,7 @@ def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
             id, kind, sources = messages.hit_id(scope.owner, key), MESSAGE, ((session_id, message_id),)
             found[number] = Chunk(id=id, text=text, kind=kind, speaker=name, sources=sources, metadata=metadata)
         elif memory_id is not None:
-            stated = memories.sources_in(statements)
+            stated = links.sources_in(statements)
             found[number] = Chunk(id=memory_id, text=text, kind=kind, speaker=None, sources=stated, metadata=metadata)
     return found
 

@@ -60,7 +60,7 @@ def remember(
         stated = [ledger.statement(write, write.now if time is None else micros(time))]
         stored = changes.apply(store, write, replace(draft, statements=stated, expires_at=min(expiries, default=None)))
         write.audit("remember", [stored.id])
-        return stored.public()
+        return ledger.published(write, stored)
 
     return scope.write(work)
 

@@ -6,7 +6,7 @@ from tiered_memory.long_term import ledger
 from tiered_memory.long_term.sameness import has_value_of, says_the_same
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories
-from tiered_memory.storage.memories import Statement, StoredMemory
+from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.write import Write
 
 ESTABLISHING_SESSIONS = 3
@@ -40,7 +40,7 @@ def propose(store: Store, write: Write, draft: StoredMemory, *, announced: bool)
         draft = replace(draft, value=None, pinned=False, derived_from=[held.id])
     if held is None or held.status != "active" or says_the_same(held, draft) or held.statements[-1][:2] > when[:2]:
         return ledger.state(store, write, draft, chain)  # nothing that is true now changes
-    if not _needs_confirming(held, draft, announced=announced):
+    if not _needs_confirming(write, held, draft, announced=announced):
         return apply(store, write, draft)
     if same := next((each for each in _waiting(chain) if says_the_same(each, draft)), None):
         return ledger.merge(store, write, same, draft)
@@ -54,8 +54,9 @@ def accept(store: Store, write: Write, change: StoredMemory) -> StoredMemory:
     if values and values[-1].statements[-1][:2] > change.statements[0][:2]:
         # The old value was stated again in between, so the change holds only from now.
         now = max(write.now, values[-1].statements[-1].at)
-        restated = [Statement(now, write.next_item(), *each[2:]) for each in change.statements]
-        change = replace(change, statements=restated)
+        (whole,) = (each for each in chain if each.id == change.id)
+        restated = [each._replace(at=now, order=write.next_item()) for each in whole.statements]
+        change = ledger.relink(store, write, replace(change, statements=restated))
     for rival in chain:
         if rival.status == "pending" and rival.id != change.id:
             ledger.reject(store, write, rival)
@@ -64,9 +65,13 @@ def accept(store: Store, write: Write, change: StoredMemory) -> StoredMemory:
     return ledger.admit(store, write, replace(change, pinned=pinned, expires_at=expires_at))
 
 
-def _needs_confirming(held: StoredMemory, draft: StoredMemory, *, announced: bool) -> bool:
-    established = len({session for session, _ in held.sources}) >= ESTABLISHING_SESSIONS
-    return held.pinned or draft.confidence < SURE_ENOUGH or (established and not announced)
+def _needs_confirming(write: Write, held: StoredMemory, draft: StoredMemory, *, announced: bool) -> bool:
+    return held.pinned or draft.confidence < SURE_ENOUGH or (not announced and _is_established(write, held))
+
+
+def _is_established(write: Write, held: StoredMemory) -> bool:
+    (whole,) = memories.by_ids(write, [held.id])
+    return len({session for session, _ in whole.said_in}) >= ESTABLISHING_SESSIONS
 
 
 def _waiting(chain: list[StoredMemory]) -> list[StoredMemory]:

@@ -2,24 +2,33 @@
 
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from tiered_memory.archive import contents
 from tiered_memory.long_term.sameness import says_the_same
 from tiered_memory.runtime.store import Store
-from tiered_memory.storage import memories
-from tiered_memory.storage.memories import CONSOLIDATION, INFERENCE, Statement, StoredMemory
+from tiered_memory.storage import links, memories
+from tiered_memory.storage.links import Statement
+from tiered_memory.storage.memories import CONSOLIDATION, INFERENCE, StoredMemory
 from tiered_memory.storage.write import Write
-from tiered_memory.types import Status
+from tiered_memory.types import Memory, Source, Status
 
 IN_HISTORY = ("active", "superseded", "archived")
 _log = logging.getLogger(__name__)
 
 
-def statement(write: Write, at: int, source: tuple[str, str] | None = None) -> Statement:
-    return Statement(at, write.next_item(), *(source or ()))
+def statement(write: Write, at: int, source: Source | None = None, *, quotes: Iterable[Source] = ()) -> Statement:
+    """`quotes` are the further messages that it took words from. Forgetting any of them takes the statement."""
+    session_id, message_id = source or (None, None)
+    quoted = tuple(each for each in dict.fromkeys(quotes) if each != source)
+    return Statement(at, write.next_item(), session_id, message_id, quoted)
+
+
+def published(write: Write, abridged: StoredMemory) -> Memory:
+    """For a caller, with all its sources."""
+    return replace(abridged.public(), sources=links.sources_of_memory(write, abridged.item))
 
 
 def timeline(chain: Sequence[StoredMemory]) -> list[StoredMemory]:
@@ -28,17 +37,20 @@ def timeline(chain: Sequence[StoredMemory]) -> list[StoredMemory]:
 
 
 def at_stake(write: Write, draft: StoredMemory) -> list[StoredMemory]:
-    """The memories of a draft's key that it can affect. The latest word needs none of the history."""
+    """The memories of a draft's key that it can affect, abridged. The latest word needs none of the history."""
     if draft.key is None:
         return []
     chain = memories.chain_of(draft.key)
     end = memories.end_of_chain(write, chain)
     is_latest = any(each.statements[-1][:2] < draft.statements[0][:2] for each in timeline(end))
-    return end if is_latest else memories.of_chains(write, [chain])
+    return end if is_latest else memories.abridged_chain(write, chain)
 
 
 def state(store: Store, write: Write, draft: StoredMemory, chain: Sequence[StoredMemory]) -> StoredMemory:
-    """Record a draft with one statement, as a further source or as a new value. `chain` is what is at stake."""
+    """Record a draft with one statement, as a further source or as a new value. `chain` is what is at stake.
+
+    The result is abridged.
+    """
     if draft.key is None:
         for known in memories.alike(write, draft.fingerprint):
             if known.key is None and known.status in ("active", "archived"):
@@ -52,14 +64,15 @@ def state(store: Store, write: Write, draft: StoredMemory, chain: Sequence[Store
         return merge(store, write, before, draft)
     if not values:
         return create(store, write, draft)
-    if before and (later := [each for each in before.statements if each[:2] > when[:2]]):
-        values.append(split(store, write, before, later))
+    if before and before.statements[-1][:2] > when[:2]:
+        (whole,) = memories.by_ids(write, [before.id])
+        values.append(split(store, write, whole, [each for each in whole.statements if each[:2] > when[:2]]))
         stored = create(store, write, replace(draft, status="superseded"))
     elif after and says_the_same(after, draft):
         stored = merge(store, write, after, draft)
     else:
         stored = create(store, write, replace(draft, status="superseded"))
-    touched = memories.by_ids(write, {each.id for each in (*values, stored)})
+    touched = memories.abridged(write, {each.id for each in (*values, stored)})
     return next(each for each in _link(store, write, touched) if each.id == stored.id)
 
 
@@ -75,10 +88,36 @@ def create(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
 
 
 def save(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
+    """For any change but of its words, statements or bases."""
     memory = replace(memory, changed_at=write.now)
     memories.save(write, memory)
     contents.refresh_memory(store, write, memory)
     return memory
+
+
+def relink(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
+    """For a change of the statements or bases of a memory that was read whole. Its words follow its statements."""
+    worded = _in_its_own_words(memory)
+    links.remove(write, [memory.item])
+    links.add(write, memory.item, worded.statements, worded.derived_from)
+    return save(store, write, worded) if worded.wording == memory.wording else reword(store, write, worded)
+
+
+def reword(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
+    """For a change of its text or metadata, which destroys the old ones."""
+    contents.remove(store, write, [memory.item])
+    contents.add_memories(store, write, [memory])
+    write.destroyed_text = True
+    return save(store, write, memory)
+
+
+def _in_its_own_words(memory: StoredMemory) -> StoredMemory:
+    """If no statement that is left had the memory's words, those of the first take their place."""
+    wording = memory.statements[0].wording
+    if wording is None or any(each.wording is None for each in memory.statements):
+        return memory
+    statements = [each._replace(wording=None) if each.wording == wording else each for each in memory.statements]
+    return replace(memory, statements=statements, **wording._asdict())
 
 
 def rechain(store: Store, write: Write, chain: str) -> list[StoredMemory]:
@@ -125,9 +164,14 @@ def correct(store: Store, write: Write, wrong: StoredMemory, text: str) -> Store
 
 
 def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) -> StoredMemory:
+    """Add the draft's statement to a memory, which may be abridged."""
     new = draft.statements[0]
-    if new.source in known.sources:
+    if new.source and known.item in links.said_in(write, new.source):
         return known
+    if draft.wording != known.wording:
+        new = new._replace(wording=draft.wording)
+    new_bases = [base for base in draft.derived_from if base not in known.derived_from]
+    links.add(write, known.item, [new], new_bases, first_place=len(known.derived_from))
     merged = replace(
         known,
         statements=sorted([*known.statements, new], key=lambda each: each[:2]),
@@ -135,7 +179,7 @@ def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) 
         pinned=known.pinned or draft.pinned,
         expires_at=known.expires_at if new.source and not known.expires_at else draft.expires_at,
         confidence=max(known.confidence, draft.confidence),
-        derived_from=list(dict.fromkeys(known.derived_from + draft.derived_from)),
+        derived_from=known.derived_from + new_bases,
         used_at=write.now,
     )
     return save(store, write, merged)
@@ -143,15 +187,20 @@ def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) 
 
 def split(store: Store, write: Write, value: StoredMemory, later: list[Statement]) -> StoredMemory:
     """Another value turns out to have held between two statements of this one."""
-    save(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
-    return create(store, write, replace(value, statements=later, status="superseded", valid_to=None))
+    relink(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
+    return create(store, write, _in_its_own_words(replace(value, statements=later, status="superseded", valid_to=None)))
+
+
+def followers(write: Write, base: StoredMemory) -> list[StoredMemory]:
+    """The inferences and consolidations that were made from its words."""
+    derived = memories.derived_from(write, [base.id])
+    return [memory for memory in derived if memory.kind == INFERENCE or CONSOLIDATION in memory.notes]
 
 
 def _retire_derived(store: Store, write: Write, base: StoredMemory) -> None:
     """Inferences and consolidations end when their base ends, and were never true if it was not."""
-    for memory in memories.derived_from(write, base.id):
-        follows_its_base = memory.kind == INFERENCE or CONSOLIDATION in memory.notes
-        if not follows_its_base or memory.status == "rejected":
+    for memory in followers(write, base):
+        if memory.status == "rejected":
             continue
         if base.status == "rejected":
             reject(store, write, memory)

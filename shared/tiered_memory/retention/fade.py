@@ -68,10 +68,11 @@ def consolidate(store: Store, write: Write, seen: Sequence[StoredMemory]) -> Non
     members = sorted(memories.unchanged(write, seen), key=lambda each: (each.valid_from, each.item))
     if len(members) < SMALLEST_GROUP:
         return
+    stated = {said[:2]: said._replace(wording=None) for each in members for said in each.statements}
     draft = StoredMemory(
         text="; ".join(dict.fromkeys(each.text.rstrip(".。") for each in members)),
         kind="summary",
-        statements=sorted((stated for each in members for stated in each.statements), key=lambda stated: stated[:2]),
+        statements=[stated[time] for time in sorted(stated)],
         derived_from=[each.id for each in members],
         confidence=min(each.confidence for each in members),
         expires_at=min((each.expires_at for each in members if each.expires_at), default=None),

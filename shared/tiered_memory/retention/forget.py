@@ -84,7 +84,8 @@ def make_way_for_edits(scope: Scope, write: Write, old: Sequence[StoredMessage])
 
 def _withdraw(store: Store, write: Write, gone: Sequence[tuple[tuple[str, str], int]], *, keep_memories: bool) -> None:
     _unindex(store, write, ((source[0], item) for source, item in gone))
-    removal.withdraw_sources(store, write, {source for source, _ in gone}, keep_memories=keep_memories)
+    follow_links = removal.detach_sources if keep_memories else removal.withdraw_sources
+    follow_links(store, write, {source for source, _ in gone})
     messages.remove(write, [item for _, item in gone])
 
 

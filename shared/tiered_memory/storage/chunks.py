@@ -18,6 +18,7 @@ from sqlalchemy import (
     update,
 )
 
+from tiered_memory.storage import links
 from tiered_memory.storage.columns import Int8Vector
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.sql import Row, Sql, among, mine
@@ -67,7 +68,7 @@ _UNEMBEDDED = select(_c.number, _c.text).where(_IN_RANGE, ~_HAS_VECTOR).order_by
 _TEXTS = (
     select(
         *(_c.number, _c.text, messages.c.key, messages.c.session_id, messages.c.message_id, messages.c.name),
-        *(memories.c.id, memories.c.kind, memories.c.statements),
+        *(memories.c.id, memories.c.kind, links.STATEMENTS),
         func.coalesce(messages.c.metadata, memories.c.metadata).label("metadata"),
     )
     .select_from(chunks.outerjoin(messages, _beside(messages, "item")).outerjoin(memories, _beside(memories, "item")))

@@ -1,13 +1,18 @@
-"""The memories table."""
+"""The memories table.
+
+An *abridged* memory has only its first and last statements, so that saying a thing again costs the same every time.
+"""
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Select, Text, bindparam, delete, func, or_, select, true, type_coerce, update
 
+from tiered_memory.storage import links, messages
 from tiered_memory.storage.columns import key_hash, moment, to_json
+from tiered_memory.storage.links import Statement, Wording
 from tiered_memory.storage.sql import Row, Sql, among, mine
 from tiered_memory.storage.tables import memories
 from tiered_memory.storage.write import Write
@@ -18,24 +23,6 @@ ENDING = "ending"
 """A note on a value of no duration, such as "No longer vegan", which ends the value before it."""
 CONSOLIDATION = "consolidation"
 """A note on a summary of faded memories."""
-
-
-class Statement(NamedTuple):
-    """One time that a memory was stated: in a message, or by a call of `remember`."""
-
-    at: int
-    order: int
-    """Breaks a tie in `at`: the later write wins."""
-    session_id: str | None = None
-    message_id: str | None = None
-
-    @property
-    def source(self) -> Source | None:
-        return None if self.session_id is None or self.message_id is None else (self.session_id, self.message_id)
-
-
-def sources_in(statements: Iterable[Iterable[Any]]) -> tuple[Source, ...]:
-    return tuple(dict.fromkeys(source for each in statements if (source := Statement(*each).source)))
 
 
 @dataclass(kw_only=True)
@@ -70,7 +57,22 @@ class StoredMemory:
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return sources_in(self.statements)
+        """The messages that it was stated in, and those that it quotes."""
+        return links.sources_of(self.statements)
+
+    @property
+    def said_in(self) -> tuple[Source, ...]:
+        return tuple(dict.fromkeys(each.source for each in self.statements if each.source))
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.text, self.value, self.metadata)
+
+    @property
+    def summed_up(self) -> str | None:
+        """The id of the conversation, if this is its episode."""
+        first = self.statements[0]
+        return first.session_id if first.message_id is None else None
 
     @property
     def is_ending(self) -> bool:
@@ -113,14 +115,17 @@ class StoredMemory:
 
 
 _c = memories.c
-_FIELDS = [each.name for each in fields(StoredMemory)]
-_STORED = select(*(_c[name] for name in _FIELDS)).where(mine(memories))
+_LINKED = ("statements", "derived_from")
+_COLUMNS = [each.name for each in fields(StoredMemory) if each.name not in _LINKED]
+_STORED = select(*(_c[name] for name in _COLUMNS), links.STATEMENTS, links.BASES).where(mine(memories))
+_ABRIDGED = select(*(_c[name] for name in _COLUMNS), links.FIRST_AND_LAST, links.BASES).where(mine(memories))
 _BY_ID = _STORED.where(among(_c.id))
+_BY_ITEM = _STORED.where(among(_c.item)).order_by(_c.item)
 _BY_CHAIN = _STORED.where(among(_c.chain)).order_by(_c.item)
-_CHAIN_END = _STORED.where(
-    _c.chain == bindparam("of_chain"), or_(_c.status == "active", _c.status == "pending")
-).order_by(_c.item)
-_BY_FINGERPRINT = _STORED.where(_c.fingerprint == bindparam("of_fingerprint")).order_by(_c.item)
+_ABRIDGED_BY_ID = _ABRIDGED.where(among(_c.id))
+_CHAIN = _ABRIDGED.where(_c.chain == bindparam("of_chain")).order_by(_c.item)
+_CHAIN_END = _CHAIN.where(or_(_c.status == "active", _c.status == "pending"))
+_BY_FINGERPRINT = _ABRIDGED.where(_c.fingerprint == bindparam("of_fingerprint")).order_by(_c.item)
 _STANDING = _STORED.where(_c.standing == true(), or_(_c.valid_to.is_(None), _c.valid_to > bindparam("time")))
 _SAVE = update(memories).where(mine(memories), _c.item == bindparam("of_item"))
 _DELETE = delete(memories).where(mine(memories), among(_c.item))
@@ -131,18 +136,25 @@ def chain_of(key: str) -> str:
 
 
 def _from_row(row: Row) -> StoredMemory:
-    values = dict(zip(_FIELDS, row, strict=True))
-    values["statements"] = [Statement(*each) for each in values["statements"]]
-    return StoredMemory(**values)
+    *values, statements, bases = row
+    return StoredMemory(
+        **dict(zip(_COLUMNS, values, strict=True)),
+        statements=links.statements_in(statements),
+        derived_from=links.bases_in(bases),
+    )
 
 
 def _as_row(memory: StoredMemory) -> dict[str, Any]:
     indexed = {"valid_from": memory.valid_from, "fingerprint": memory.fingerprint, "standing": memory.is_standing}
-    return vars(memory) | indexed
+    return {name: getattr(memory, name) for name in _COLUMNS} | indexed
 
 
 def _stored(sql: Sql, query: Select[Any], **values: Any) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows(query, **values)]
+
+
+def _by_items(sql: Sql, items: Iterable[int]) -> list[StoredMemory]:
+    return [_from_row(row) for row in sql.rows_among(_BY_ITEM, sorted(items))]
 
 
 def _note_change(write: Write, memory: StoredMemory) -> None:
@@ -154,15 +166,18 @@ def _note_change(write: Write, memory: StoredMemory) -> None:
 def insert(write: Write, memory: StoredMemory) -> None:
     _note_change(write, memory)
     write.insert(memories, [_as_row(memory)])
+    links.add(write, memory.item, memory.statements, memory.derived_from)
 
 
 def save(write: Write, memory: StoredMemory) -> None:
+    """All but its links."""
     _note_change(write, memory)
     write.run(_SAVE, of_item=memory.item, **_as_row(memory))
 
 
-def remove(write: Write, items: Iterable[int]) -> None:
+def remove(write: Write, items: Sequence[int]) -> None:
     write.state.memory_revision = write.revision
+    links.remove(write, items)
     write.run_among(_DELETE, items)
 
 
@@ -184,12 +199,21 @@ def of_chains(sql: Sql, chains: Iterable[str]) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows_among(_BY_CHAIN, chains)]
 
 
+def abridged(sql: Sql, ids: Iterable[str]) -> list[StoredMemory]:
+    return [_from_row(row) for row in sql.rows_among(_ABRIDGED_BY_ID, ids)]
+
+
+def abridged_chain(sql: Sql, chain: str) -> list[StoredMemory]:
+    return _stored(sql, _CHAIN, of_chain=chain)
+
+
 def end_of_chain(sql: Sql, chain: str) -> list[StoredMemory]:
-    """Its active value and its pending changes."""
+    """Its active value and its pending changes, abridged."""
     return _stored(sql, _CHAIN_END, of_chain=chain)
 
 
 def alike(sql: Sql, fingerprint: str) -> list[StoredMemory]:
+    """Abridged."""
     return _stored(sql, _BY_FINGERPRINT, of_fingerprint=fingerprint)
 
 
@@ -209,9 +233,14 @@ def page(
     return _stored(sql, query)
 
 
-def stated_in(sql: Sql, session_id: str) -> list[StoredMemory]:
-    """At least the memories with a source in that session; the caller checks `sources`."""
-    return _stored(sql, _STORED.where(type_coerce(_c.statements, Text).contains(to_json(session_id), autoescape=True)))
+def resting_on(sql: Sql, sources: Iterable[Source]) -> list[StoredMemory]:
+    """The memories that were stated in these messages, or quote them."""
+    return _by_items(sql, links.resting_on(sql, (messages.key_of(*source) for source in sources)))
+
+
+def episodes_of(sql: Sql, sessions: Iterable[str]) -> list[StoredMemory]:
+    """Takes the sessions' keys."""
+    return _by_items(sql, links.resting_on(sql, sessions))
 
 
 def open_matters(sql: Sql) -> list[StoredMemory]:
@@ -220,19 +249,15 @@ def open_matters(sql: Sql) -> list[StoredMemory]:
     return _stored(sql, _STORED.where(or_(_c.status == "pending", is_open)).order_by(_c.item))
 
 
-def first_note(sql: Sql, name: str) -> Any:
+def first_note(sql: Sql, name: str) -> str | None:
     """That note of the oldest memory that has it, or None."""
     has_it = type_coerce(_c.notes, Text).contains(to_json(name), autoescape=True)
     row = sql.row(select(_c.notes).where(mine(memories), has_it).order_by(_c.item).limit(1))
-    return row and row.notes.get(name)
+    return row.notes.get(name) if row else None
 
 
-def derived(sql: Sql) -> list[StoredMemory]:
-    return _stored(sql, _STORED.where(type_coerce(_c.derived_from, Text) != "[]"))
-
-
-def derived_from(sql: Sql, id: str) -> list[StoredMemory]:
-    return _stored(sql, _STORED.where(type_coerce(_c.derived_from, Text).contains(to_json(id), autoescape=True)))
+def derived_from(sql: Sql, ids: Iterable[str]) -> list[StoredMemory]:
+    return _by_items(sql, links.derived_from(sql, ids))
 
 
 def expired(sql: Sql, now: int) -> list[StoredMemory]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import and_, bindparam, delete, select, text, update
+from sqlalchemy import and_, bindparam, delete, func, select, text, update
 
 from tiered_memory.storage import users
 from tiered_memory.storage.columns import AnyText, key_hash
@@ -31,6 +31,7 @@ _TOUCH = text("""
     RETURNING stamp, previous_stamp, digested_to, open_turns, open_tokens, digest_due
 """).bindparams(bindparam("session_id", type_=AnyText))
 _CHANGE = update(sessions).where(_THIS)
+_DROP_DIGEST = _CHANGE.values(digested_to=func.coalesce(sessions.c.summaries_after, 0))
 _DIGEST_DUE = select(sessions).where(mine(sessions), sessions.c.digest_due).limit(1)
 _AMONG = select(sessions).where(mine(sessions), among(sessions.c.session))
 
@@ -68,6 +69,11 @@ def touch_after_change(write: Write, session_id: str) -> Row:
 
 def change(write: Write, session: str, **values: Any) -> None:
     write.send(_CHANGE, of_session=session, **values)
+
+
+def drop_digest(write: Write, session: str, **values: Any) -> None:
+    """The next one starts from the beginning, or after what a forgotten summary held."""
+    write.send(_DROP_DIGEST, of_session=session, digest=None, **values)
 
 
 def remove(write: Write, session: str) -> None:

@@ -1,11 +1,11 @@
 """The schema. Each per-user table leads its primary key and every unique index with `owner`.
 
-The conditions of partial indexes are in the migrations alone: naming them here would load both SQL dialects.
+A partial index has its condition for each database in `info`: SQLAlchemy's own arguments would load both dialects.
 """
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
 from tiered_memory.storage.columns import AnyText, Int8Vector, Json
 
@@ -22,6 +22,15 @@ def _required(name: str, column_type: Any) -> Column[Any]:
 
 def _per_user(name: str, *parts: Any) -> Table:
     return Table(name, metadata, _key("owner", Text), *parts)
+
+
+def _partial(name: str, *columns: str, where: str, on_sqlite: str | None = None, unique: bool = False) -> Index:
+    return Index(name, "owner", *columns, unique=unique, info={"postgresql": where, "sqlite": on_sqlite or where})
+
+
+def _by_name(name: str, first: str, *more: str, unique: bool = False) -> Index:
+    """Its condition always holds, but keeps PostgreSQL from using it for queries that don't name the first column."""
+    return Index(name, "owner", first, *more, unique=unique, info={"postgresql": f"{first} IS NOT NULL"})
 
 
 store = Table("tm_store", metadata, _key("name", Text), _required("value", Text))
@@ -56,7 +65,7 @@ sessions = _per_user(
     _required("open_tokens", BigInteger),
     _required("digest_due", Boolean),
     _required("episode_due", Boolean),
-    Column("episode_id", Text),
+    Column("summaries_after", BigInteger),  # a summary of the messages up to this item was forgotten
 )
 
 messages = _per_user(
@@ -78,8 +87,11 @@ messages = _per_user(
     _required("weight", Double),
     _required("metadata", Json),
     _required("body", Json),
-    Index("tm_messages_by_key", "owner", "key", unique=True),
-    Index("tm_messages_by_session", "owner", "session", "cleared", "item"),
+    Column("copy_of", Text),  # the key of the cleared message that `sync` was sent again
+    _by_name("tm_messages_by_key", "key", unique=True),
+    _by_name("tm_messages_by_session", "session", "cleared", "item"),
+    _partial("tm_messages_by_original", "copy_of", where="copy_of IS NOT NULL"),
+    _partial("tm_messages_cleared", "fingerprint", where="cleared", on_sqlite="cleared = 1"),
 )
 
 memories = _per_user(
@@ -101,8 +113,6 @@ memories = _per_user(
     _required("used_at", BigInteger),
     _required("confidence", Double),
     _required("weight", Double),
-    _required("statements", Json),
-    _required("derived_from", Json),
     _required("notes", Json),
     _required("metadata", Json),
     _required("value", Json),
@@ -111,7 +121,27 @@ memories = _per_user(
     Index("tm_memories_by_chain", "owner", "chain"),
     Index("tm_memories_by_fingerprint", "owner", "fingerprint"),
     Index("tm_memories_by_standing", "owner", "standing"),
-    Index("tm_memories_one_active", "owner", "chain", unique=True),  # among the active ones
+    _partial("tm_memories_one_active", "chain", where="status = 'active'", unique=True),
+)
+
+# A row for each time that a memory was stated, and one for each further message that the statement quotes.
+sources = _per_user(
+    "tm_sources",
+    _key("memory", BigInteger),
+    _key("at", BigInteger),
+    _key("position", BigInteger),
+    _key("base", Text),  # the key of a message, that of a session for its episode, or empty
+    _required("quoted", Boolean),
+    _required("statement", Json),
+    _by_name("tm_sources_by_base", "base", "memory"),
+)
+
+derivations = _per_user(
+    "tm_derivations",
+    _key("memory", BigInteger),
+    _key("base", Text),  # the id of a memory
+    _required("place", Integer),
+    _by_name("tm_derivations_by_base", "base", "memory"),
 )
 
 chunks = _per_user(
@@ -122,8 +152,8 @@ chunks = _per_user(
     _required("head", LargeBinary),
     _required("terms", LargeBinary),
     _required("text", AnyText),
-    Index("tm_chunks_by_item", "owner", "item"),
-    Index("tm_chunks_by_revision", "owner", "revision"),
+    _by_name("tm_chunks_by_item", "item"),
+    _by_name("tm_chunks_by_revision", "revision"),
 )
 
 vectors = _per_user(
@@ -133,7 +163,7 @@ vectors = _per_user(
     _key("dimension", Integer),
     _required("revision", BigInteger),
     _required("vector", Int8Vector),
-    Index("tm_vectors_by_revision", "owner", "revision"),
+    _by_name("tm_vectors_by_revision", "revision"),
 )
 
 # Packed copies of chunks and vectors, from which a cold cache loads quickly.
@@ -167,10 +197,13 @@ jobs = _per_user(
 tombstones = _per_user(
     "tm_tombstones",
     _key("key", Text),
-    Column("session", Text),  # these three let `sync` pass over a forgotten message that is resent with no id
+    Column("session", Text),  # the other columns let `sync` pass over a forgotten message that is resent with no id
     Column("item", BigInteger),
-    Column("mark", Integer),
-    Index("tm_tombstones_by_session", "owner", "session"),
+    Column("mark", Integer),  # 16 bits, from the first schema
+    Column("wide_mark", BigInteger),
+    Column("cleared", Boolean, nullable=False, server_default=false()),
+    _partial("tm_tombstones_by_place", "session", "cleared", "item", where="session IS NOT NULL"),
+    _partial("tm_tombstones_by_mark", "wide_mark", where="wide_mark IS NOT NULL"),
 )
 
 audit = _per_user(

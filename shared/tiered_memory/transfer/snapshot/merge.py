@@ -13,8 +13,9 @@ from tiered_memory.long_term import ledger, removal
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.short_term import working_memory
-from tiered_memory.storage import memories, messages, sessions, tombstones
-from tiered_memory.storage.memories import Statement, StoredMemory
+from tiered_memory.storage import links, memories, messages, sessions, tombstones
+from tiered_memory.storage.links import Statement
+from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.tombstones import Tombstone
 from tiered_memory.storage.write import Write
@@ -131,11 +132,11 @@ class Merge:
         return replace(memory, status="superseded") if is_active and chain in self._joined_chains else memory
 
     def _unforgotten(self, statements: list[Statement]) -> list[Statement]:
-        keys = [messages.key_of(*source) for source in memories.sources_in(statements)] if self._base else []
+        keys = [messages.key_of(*source) for source in links.sources_of(statements)] if self._base else []
         known = messages.by_keys(self._write, keys).items()
         gone = {key for key, stored in known if stored.item <= self._base and not stored.recallable}
         gone |= tombstones.known(self._write, keys)
-        kept = [each for each in statements if not (each.source and messages.key_of(*each.source) in gone)]
+        kept = [each for each in statements if not any(messages.key_of(*source) in gone for source in each.sources)]
         return [each._replace(order=self._item(each.order)) for each in kept]
 
     def _is_stale_episode(self, memory: StoredMemory) -> bool:
@@ -148,7 +149,8 @@ class Merge:
     def _twin_of(self, memory: StoredMemory) -> StoredMemory | None:
         """Two stores that read the same messages learned the same under different ids."""
         stated = {(each.at, each.source) for each in memory.statements}
-        for other in memories.alike(self._write, memory.fingerprint) if self._base else []:
+        alike = memories.alike(self._write, memory.fingerprint) if self._base else []
+        for other in memories.by_ids(self._write, [each.id for each in alike]):
             same = other.key == memory.key and stated <= {(each.at, each.source) for each in other.statements}
             if same and other.item <= self._base:
                 return other
@@ -179,7 +181,6 @@ class Merge:
             "written_at": saved.written_at,
             "digest": saved.digest and asdict(saved.digest),
             "digested_to": self._item(saved.digested_to) if saved.digest else 0,
-            "episode_id": saved.episode_id,
             "episode_due": saved.episode_due,
         }
 

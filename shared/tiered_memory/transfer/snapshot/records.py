@@ -11,7 +11,8 @@ from tiered_memory.inputs.messages import checked_message
 from tiered_memory.short_term.summary import Digest
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import moment
-from tiered_memory.storage.memories import Statement, StoredMemory
+from tiered_memory.storage.links import Statement
+from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.tombstones import Tombstone
 from tiered_memory.transfer.snapshot import fields
@@ -195,7 +196,7 @@ def _to_statement(value: object, what: str) -> Statement:
     record = Fields(value, what)
     when = record.take("at", fields.time), record.take("position", fields.position)
     session = record.optional("session", checks.identifier)
-    return record.done(Statement(*when, session, session and record.take("message", checks.identifier)))
+    return record.done(Statement(*when, session, session and record.optional("message", checks.identifier)))
 
 
 def of_forgotten(stone: Tombstone) -> Record:
