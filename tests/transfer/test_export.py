@@ -180,7 +180,7 @@ DAMAGE = {
     "cut off or altered": lambda text: text[:-100],
     "checksum does not match": lambda text: text.replace("bees", "wasps"),
     "added after": lambda text: text + text,
-    "version 2, which is newer": lambda text: text.replace('"version": 1', '"version": 2'),
+    "version 3, which is newer": lambda text: text.replace('"version": 2', '"version": 3'),
     "not an export": lambda text: '{"role": "user", "content": "hi"}',
     "Line 2: it is not a record": lambda text: text.replace("\n", "\n" + "[" * 100_000, 1),
 }

@@ -49,18 +49,18 @@ def amended(
 def amend(recorder: Recorder, source: StoredMessage, amendment: Amendment) -> None:
     store, write, turn = recorder.scope.store, recorder.write, amendment.turn
     wrong = [recorder.attributed(turn, finding) for finding in amendment.wrong]
-    for memory in memories.stated_in(write, turn.session_id) if wrong else ():
+    for memory in memories.resting_on(write, [turn.source]) if wrong else ():
         is_wrong = any(memory.key == each.key and (each.key or memory.text == each.text) for each in wrong)
-        if not is_wrong or turn.source not in memory.sources or memory.status == "rejected":
+        if not is_wrong or turn.source not in memory.said_in or memory.status == "rejected":
             continue
         if others := [each for each in memory.statements if each.source != turn.source]:
-            ledger.save(store, write, replace(memory, statements=others))
+            ledger.relink(store, write, replace(memory, statements=others))
             ledger.rechain(store, write, memory.chain)
         else:
             ledger.reject(store, write, memory)
         write.audit("correct", [memory.id])
     for finding in amendment.right:
-        recorder.record(source, replace(finding, announces_change=True))
+        recorder.record(source, replace(finding, announces_change=True), quotes=[turn.source])
     demoted = [*amendment.answers, *([turn] if wrong or amendment.misspoke else [])]
     demote(store, write, [each.source for each in demoted])
 

@@ -20,7 +20,7 @@ from tiered_memory.storage.memories import ENDING, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
 from tiered_memory.text.strings import map_strings
-from tiered_memory.types import Finding
+from tiered_memory.types import Finding, Source
 
 _SPEAKER = "speaker"
 _SHORTEST_TASK, _LONGEST_TASK = 2, 300
@@ -34,12 +34,13 @@ class Recorder:
         self._open_tasks: list[tuple[StoredMemory, set[str]]] | None = None
         self._host = self._find_host([_speaker_mark(name) for name in speakers if name])
 
-    def record(self, source: StoredMessage, finding: Finding) -> StoredMemory | None:
+    def record(self, source: StoredMessage, finding: Finding, *, quotes: Sequence[Source] = ()) -> StoredMemory | None:
+        """`quotes` are the other messages that the finding took words from."""
         store, write = self.scope.store, self.write
         finding = self.attributed(source, finding)
         if MASK in str(finding.value) and finding.key is not None:
             return None  # a mask is no value, and must not replace one
-        draft = self.draft(source, finding)
+        draft = self.draft(source, finding, quotes=quotes)
         if finding.ends and finding.key is None:
             stored = self._close_task(draft) if finding.kind == "task" else None
         else:
@@ -61,7 +62,7 @@ class Recorder:
         kind = "fact" if finding.kind == "instruction" else finding.kind
         return replace(finding, text=f"{name}: {finding.text}", key=key, kind=kind, metadata=finding.metadata | subject)
 
-    def draft(self, source: StoredMessage, finding: Finding) -> StoredMemory:
+    def draft(self, source: StoredMessage, finding: Finding, *, quotes: Sequence[Source] = ()) -> StoredMemory:
         speaker = source.message.name
         at = source.at if finding.at is None else micros(finding.at)
         return StoredMemory(
@@ -69,7 +70,7 @@ class Recorder:
             kind=finding.kind,
             key=finding.key,
             value=finding.value,
-            statements=[ledger.statement(self.write, at, source.source)],
+            statements=[ledger.statement(self.write, at, source.source, quotes=quotes)],
             pinned=finding.pinned,
             expires_at=None if finding.pinned or finding.ends else self.scope.expiry(finding.kind, self.write.now),
             confidence=finding.confidence,

@@ -39,6 +39,7 @@ def delete_session(scope: Scope, session_id: str) -> None:
         if sessions.read(write, session) is not None:
             rows = messages.outline(write, session)
             destroy_messages(scope.store, write, rows)
+            working_memory.void(scope.store, write, {session: 0})
             sessions.remove(write, session)
             write.destroyed_text = True
             write.audit("delete", [messages.hit_id(scope.owner, row.key) for row in rows])
@@ -102,3 +103,5 @@ def _forget_memory(store: Store, write: Write, memory: StoredMemory) -> None:
     sources = messages.outline_of(write, {messages.key_of(*source) for each in history for source in each.sources})
     messages.change(write, [row.item for row in sources], recallable=False)
     _unindex(store, write, ((row.session_id, row.item) for row in sources))
+    for session_id in {each.summed_up for each in history if each.summed_up}:
+        working_memory.stop_summing_up(store, write, session_id)

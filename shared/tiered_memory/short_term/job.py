@@ -14,6 +14,7 @@ from tiered_memory.short_term.summary import Digest
 from tiered_memory.short_term.turns import Turn, turns_of
 from tiered_memory.storage import memories, messages, sessions
 from tiered_memory.storage.jobs import Job
+from tiered_memory.storage.links import Statement
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sql import Row
@@ -64,15 +65,14 @@ def keep_episodes(scope: Scope) -> Step:
     def commit(write: Write) -> None:
         for row, episode in episodes:
             current = sessions.read(write, row.session)
-            if current is None or current.stamp != row.stamp:
+            if current is None or current.stamp != row.stamp or not current.episode_due:
                 continue
-            removal.destroy(store, write, memories.by_ids(write, [row.episode_id] if row.episode_id else []))
-            kept = None
+            removal.destroy(store, write, memories.episodes_of(write, [row.session]))
             if episode is not None:
                 draft, at = episode
-                draft.statements = [ledger.statement(write, at)]
-                kept = ledger.create(store, write, draft).id
-            sessions.change(write, row.session, episode_due=False, episode_id=kept)
+                draft.statements = [Statement(at, write.next_item(), row.session_id)]
+                ledger.create(store, write, draft)
+            sessions.change(write, row.session, episode_due=False)
 
     return Step(commit, resume_from=0 if len(ended) == _EPISODES_A_STEP else None)
 

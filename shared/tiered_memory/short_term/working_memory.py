@@ -9,8 +9,6 @@ from tiered_memory.storage import memories, messages, sessions
 from tiered_memory.storage.sql import Row
 from tiered_memory.storage.write import Write
 
-_NO_DIGEST = {"digest": None, "digested_to": 0}
-
 
 def queue_if_due(store: Store, write: Write, session: str, row: Row) -> None:
     """As soon as anything leaves the window, and from then on every few turns."""
@@ -31,7 +29,7 @@ def clear(write: Write, session_id: str) -> None:
     if sessions.read(write, session) is not None:
         messages.clear(write, session)
         sessions.touch_after_change(write, session_id)
-        sessions.change(write, session, **_NO_DIGEST, goal=None, open_turns=0, open_tokens=0, digest_due=False)
+        sessions.drop_digest(write, session, goal=None, open_turns=0, open_tokens=0, digest_due=False)
         write.audit("clear")
 
 
@@ -40,7 +38,7 @@ def rewind(store: Store, write: Write, session_id: str, *, start: int) -> None:
     session = sessions.key_of(session_id)
     messages.clear(write, session, start=start)
     if sessions.touch_after_change(write, session_id).digested_to >= start:
-        _queue(store, write, session, **_NO_DIGEST)
+        _rebuild_digest(store, write, session)
     write.audit("rewind")
 
 
@@ -48,15 +46,28 @@ def void(store: Store, write: Write, first_items: Mapping[str, int]) -> None:
     """Drop the digests and episodes that may quote these sessions' messages from that item on, to be rebuilt."""
     for row in sessions.read_many(write, first_items):
         sessions.touch_after_change(write, row.session_id)
-        if row.episode_id:
-            sessions.change(write, row.session, episode_id=None, written_at=row.written_at)
-            removal.destroy(store, write, memories.by_ids(write, [row.episode_id]))
+        if episodes := memories.episodes_of(write, [row.session]):
+            sessions.change(write, row.session, written_at=row.written_at)
+            removal.destroy(store, write, episodes)
             write.enqueue(queues.EPISODES, 0)
         if row.digested_to >= first_items[row.session]:
-            _queue(store, write, row.session, **_NO_DIGEST)
+            _rebuild_digest(store, write, row.session)
     write.destroyed_text = True
 
 
-def _queue(store: Store, write: Write, session: str, **values: object) -> None:
-    sessions.change(write, session, digest_due=True, **values)
+def stop_summing_up(store: Store, write: Write, session_id: str) -> None:
+    """Its episode was forgotten, so no later summary draws on what has been said so far."""
+    session = sessions.key_of(session_id)
+    void(store, write, {session: 0})
+    sessions.change(write, session, summaries_after=write.next_item())
+    sessions.drop_digest(write, session)
+
+
+def _rebuild_digest(store: Store, write: Write, session: str) -> None:
+    sessions.drop_digest(write, session)
+    _queue(store, write, session)
+
+
+def _queue(store: Store, write: Write, session: str) -> None:
+    sessions.change(write, session, digest_due=True)
     write.enqueue(queues.digesting(store), 0)

@@ -123,9 +123,7 @@ def _store_notes(scope: Scope, write: Write, notes: Sequence[tuple[StoredMessage
     usable = [(source, note) for source, note in notes if source and source.weight == 1]
     usable = sorted((pair for pair in usable if not pair[0].learned & Learner.LLM), key=lambda pair: pair[0].item)
     recorder = Recorder(scope, write, [source.message.name for source, _ in usable])
-    recorded = [
-        each for session in {source.session_id for source, _ in usable} for each in memories.stated_in(write, session)
-    ]
+    recorded = memories.resting_on(write, [source.source for source, _ in usable])
     ids = {}
     for source, note in usable:
         finding = recorder.attributed(source, note.finding)
@@ -134,7 +132,7 @@ def _store_notes(scope: Scope, write: Write, notes: Sequence[tuple[StoredMessage
             (
                 each
                 for each in recorded
-                if source.source in each.sources
+                if source.source in each.said_in
                 and ((each.key and each.key == finding.key) or words <= set(terms(each.text)))
             ),
             None,

@@ -13,7 +13,7 @@ from tiered_memory.errors import InvalidInput
 from tiered_memory.transfer.source import Source, fault
 
 FORMAT = "tiered-memory-export"
-VERSION = 1
+VERSION = 2
 LONGEST_LINE = 128 * 2**20  # the largest message that `add` takes, with every character escaped
 _USE_ANOTHER = "Restore an untouched copy, or export again."
 # JSON leaves these bare, but editors break lines at them and terminals obey them.

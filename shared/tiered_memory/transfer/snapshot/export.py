@@ -69,7 +69,14 @@ def _sessions(sql: Sql, after: str | None, now: int) -> list[SavedSession]:
             digest = None
         saved.append(
             SavedSession(
-                row.session_id, row.written_at, row.goal, digest, row.digested_to, None, row.episode_due
+                row.session_id,
+                row.written_at,
+                row.goal,
+                digest,
+                row.digested_to,
+                None,
+                row.episode_due,
+                row.summaries_after,
             )
         )
     return saved

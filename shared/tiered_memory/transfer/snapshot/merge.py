@@ -140,9 +140,9 @@ class Merge:
         return [each._replace(order=self._item(each.order)) for each in kept]
 
     def _is_stale_episode(self, memory: StoredMemory) -> bool:
-        """An episode goes when its session's messages do, but only if the session's own record names it."""
-        session = memory.metadata.get("session_id") if memory.kind == "summary" else None
-        if not isinstance(session, str):
+        """It may quote what is forgotten here, or lack what was said here."""
+        session = memory.summed_up
+        if session is None:
             return False
         return session in self._thinned or sessions.read(self._write, sessions.key_of(session)) is not None
 
@@ -177,10 +177,12 @@ class Merge:
         working_memory.queue_if_due(self._store, write, key, sessions.read(write, key))
 
     def _working_memory(self, saved: SavedSession) -> dict[str, Any]:
+        summaries_after = saved.summaries_after and self._item(saved.summaries_after)
         return {
+            "summaries_after": summaries_after,
             "written_at": saved.written_at,
             "digest": saved.digest and asdict(saved.digest),
-            "digested_to": self._item(saved.digested_to) if saved.digest else 0,
+            "digested_to": self._item(saved.digested_to) if saved.digest else summaries_after or 0,
             "episode_due": saved.episode_due,
         }
 

@@ -11,7 +11,7 @@ from tiered_memory.inputs.messages import checked_message
 from tiered_memory.short_term.summary import Digest
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import moment
-from tiered_memory.storage.links import Statement
+from tiered_memory.storage.links import Statement, Wording
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.tombstones import Tombstone
@@ -35,6 +35,7 @@ class SavedSession:
     digested_to: int
     episode_id: str | None
     episode_due: bool
+    summaries_after: int | None
 
 
 def iso(time: int | None) -> str | None:
@@ -58,7 +59,10 @@ def of_session(session: SavedSession) -> Record:
         **_unless_empty(expires_at=iso(session.digest.expires_at)),
     }
     return {"type": "session", "id": session.id, "written_at": iso(session.written_at)} | _unless_empty(
-        goal=session.goal, working_memory=working, episode=session.episode_id, episode_due=session.episode_due
+        goal=session.goal,
+        working_memory=working,
+        episode_due=session.episode_due,
+        summaries_after=session.summaries_after,
     )
 
 
@@ -72,6 +76,7 @@ def to_session(record: Fields) -> SavedSession:
         digested_to,
         record.optional("episode", fields.memory_id),
         record.default("episode_due", checks.flag, False),
+        record.optional("summaries_after", fields.position),
     )
     return record.done(session)
 
@@ -139,7 +144,12 @@ def of_memory(memory: StoredMemory) -> Record:
         "status": memory.status,
         "statements": [
             {"at": iso(each.at), "position": each.order}
-            | _unless_empty(session=each.session_id, message=each.message_id)
+            | _unless_empty(
+                session=each.session_id,
+                message=each.message_id,
+                quotes=each.quotes,
+                wording=each.wording and each.wording._asdict(),
+            )
             for each in memory.statements
         ],
         "changed_at": iso(memory.changed_at),
@@ -196,7 +206,10 @@ def _to_statement(value: object, what: str) -> Statement:
     record = Fields(value, what)
     when = record.take("at", fields.time), record.take("position", fields.position)
     session = record.optional("session", checks.identifier)
-    return record.done(Statement(*when, session, session and record.optional("message", checks.identifier)))
+    message = session and record.optional("message", checks.identifier)
+    quotes = tuple(map(tuple, record.default("quotes", list_of(list_of(checks.identifier)), [])))
+    wording = record.optional("wording", checks.json_value)
+    return record.done(Statement(*when, session, message, quotes, wording and Wording(**wording)))
 
 
 def of_forgotten(stone: Tombstone) -> Record:

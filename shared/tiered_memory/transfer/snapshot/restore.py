@@ -48,6 +48,7 @@ class _Reader:
     def __init__(self, store: Store, contents: Contents) -> None:
         self._store, self._contents = store, contents
         self._session_ids: set[str] = set()
+        self._episodes: dict[str | None, str] = {}
         self._position = 0
 
     def read(self, source: Source) -> None:
@@ -81,7 +82,8 @@ class _Reader:
         if session.id in self._session_ids:
             raise InvalidInput("The session is there twice.")
         self._session_ids.add(session.id)
-        self._note_positions(session.digested_to)
+        self._episodes[session.episode_id] = session.id
+        self._note_positions(session.digested_to, session.summaries_after)
         digest = session.digest
         if digest:
             summary, entities, requests = self._clean([digest.summary, digest.entities, digest.requests])
@@ -97,6 +99,8 @@ class _Reader:
 
     def _memory(self, memory: StoredMemory) -> None:
         memory.text, memory.value = self._clean([memory.text, memory.value])
+        if summed_up := self._episodes.get(memory.id):
+            memory.statements = [each._replace(session_id=summed_up) for each in memory.statements]
         self._note_positions(*(each.order for each in memory.statements))
         self._item(memory)
 
