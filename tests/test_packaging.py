@@ -36,15 +36,29 @@ with TieredMemory("memory.db", embedder=None) as memory:
     memory.user("ana").remember("The locker code is on the fridge")
     print(TieredMemoryRetriever(memory=memory, user_id="ana").retrieve("locker code")[0].text)
 """
+BESIDE_NEIGHBOURS = """
+import asyncio, sys
+import deepagents, langmem, langchain_tiered_memory, llama_index_tiered_memory
+from langchain_mcp_adapters.client import MultiServerMCPClient
+
+async def main():
+    arguments = ["-m", "tiered_memory", "--url", "memory.db", "--embedder", "none", "mcp", "--user", "ana"]
+    client = MultiServerMCPClient({"memory": {"transport": "stdio", "command": sys.executable, "args": arguments}})
+    tools = {tool.name: tool for tool in await client.get_tools()}
+    await tools["remember"].ainvoke({"text": "The locker code is on the fridge", "pinned": True})
+    print(await tools["context"].ainvoke({"task": "Pack my bag"}))
+
+asyncio.run(main())
+"""
 
 
 class Installation:
-    def __init__(self, folder, requirement):
+    def __init__(self, folder, *requirements):
         self.folder = folder
         python = folder / "venv/bin/python"
         run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
         installer = ["uv", "pip", "install", "--python", python] if HAS_UV else ["pip", "--python", python, "install"]
-        run(sys.executable, "-m", *installer, requirement)
+        run(sys.executable, "-m", *installer, *requirements)
 
     def run(self, program, *arguments, check=True):
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -137,3 +151,9 @@ def test_each_adapter_works_without_the_other_framework(wheel, tmp_path, extra, 
 
     assert not installation.has(other)
     assert "on the fridge" in installation.python(turn).stdout
+
+
+def test_all_extras_install_beside_their_neighbours_and_serve_their_mcp_client(wheel, tmp_path):
+    installation = Installation(tmp_path, f"{wheel}[all]", "langchain-mcp-adapters", "deepagents", "langmem")
+
+    assert "on the fridge" in installation.python(BESIDE_NEIGHBOURS).stdout

@@ -4,8 +4,9 @@ import sys
 from mcp import Client, StdioServerParameters
 
 
-def served(url, *options, **client_options):
+def served(url, *options, shared=(), **client_options):
     arguments = ["-m", "tiered_memory", "--url", str(url), "--embedder", "none", *options, "mcp", "--user", "ana"]
+    arguments += [f"--shared={id}" for id in shared]
     return Client(StdioServerParameters(command=sys.executable, args=arguments), **client_options)
 
 
@@ -44,14 +45,48 @@ async def test_the_tools_name_no_user_and_mistakes_come_back_as_errors_with_thei
         seen = await call(client, "recall", query="kettle") + await call(client, "facts")
 
     assert {tool.name: list(tool.input_schema["properties"]) for tool in tools} == {
-        "remember": ["text", "key"],
+        "context": ["task"],
+        "remember": ["text", "key", "kind", "pinned"],
         "recall": ["query"],
         "facts": [],
         "forget": ["id"],
     }
     assert [tool.name for tool in tools if tool.annotations.destructive_hint] == ["forget"]
-    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["recall", "facts"]
+    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["context", "recall", "facts"]
     assert (foreign.is_error, blank.is_error) == (True, True)
     assert "Give some text" in blank.content[0].text
     assert "kettle" not in seen
     assert store.user("bo").facts()["kettle"].id == other.id
+
+
+async def test_one_call_tells_a_task_the_project_s_rules_and_the_user_s_lessons(store, tmp_path):
+    shop = store.user("shop")
+    cents = shop.remember("Money is always in integer cents", kind="instruction")
+    shop.remember("Each endpoint lives in api/routes", kind="passage")
+    shop.remember("The logo is drawn in teal", kind="passage")
+    store.user("bo").remember("The refund endpoint is my secret project")
+
+    async with served(tmp_path / "store.db", shared=["shop"]) as client:
+        await call(client, "remember", text="Run the linter before each commit", kind="instruction")
+        await call(client, "remember", text="Staging is down until March", pinned=True)
+        await call(client, "remember", text="A refund needs an idempotency token")
+        await call(client, "remember", text="The wiki has moved")
+        told = await call(client, "context", task="add a refund endpoint")
+        listed, found = await call(client, "facts"), await call(client, "recall", query="logo")
+        refused = await client.call_tool("forget", {"id": cents.id})
+
+    assert all(word in told for word in ("integer cents", "api/routes", "linter", "Staging", "idempotency"))
+    assert not any(word in told for word in ("teal", "secret"))
+    assert all(word in listed for word in ("linter", "Staging", "idempotency", "wiki", "integer cents"))
+    assert "teal" in found
+    assert "teal" not in listed
+    assert refused.is_error
+    assert shop.get(cents.id)
+    assert store.user("ana").sessions() == []
+
+
+def test_a_shared_memory_that_does_not_exist_is_named_at_the_start(run, store):
+    result = run("mcp", "--user", "ana", "--shared", "shpo")
+
+    assert result.code != 0
+    assert "shpo" in result.err

@@ -21,7 +21,7 @@ PROMISED = {
     "migrate": "--distribute",
     "doctor": "--json",
     "inspect": "--port --no-browser",
-    "mcp": "--user --timezone",
+    "mcp": "--user --timezone --shared",
 }
 
 
