@@ -11,9 +11,17 @@ if TYPE_CHECKING:
     from langchain_tiered_memory.history import TieredChatMessageHistory
     from langchain_tiered_memory.middleware import TieredMemoryMiddleware
     from langchain_tiered_memory.retriever import TieredMemoryRetriever
+    from langchain_tiered_memory.save import save_node
     from langchain_tiered_memory.tools import memory_tools
 
-__all__ = ["TieredChatMessageHistory", "TieredMemoryMiddleware", "TieredMemoryRetriever", "memory_tools", "with_memory"]
+__all__ = [
+    "TieredChatMessageHistory",
+    "TieredMemoryMiddleware",
+    "TieredMemoryRetriever",
+    "memory_tools",
+    "save_node",
+    "with_memory",
+]
 
 # Loaded on first use: a chain need not import LangGraph, nor an agent the deprecated history classes.
 _MODULES = {
@@ -21,6 +29,7 @@ _MODULES = {
     "TieredMemoryMiddleware": "middleware",
     "TieredMemoryRetriever": "retriever",
     "memory_tools": "tools",
+    "save_node": "save",
     "with_memory": "chain",
 }
 

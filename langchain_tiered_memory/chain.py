@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any
 
-from anyio import to_thread
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.base import coerce_to_runnable
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
-from langchain_tiered_memory import identity
 from langchain_tiered_memory.exchange import Exchange, Keys
+from langchain_tiered_memory.options import Options, Shared
 from tiered_memory import TieredMemory
+from tiered_memory.concurrency.twins import in_thread
 
 __all__ = ["with_memory"]
 
@@ -23,25 +23,38 @@ def with_memory(
     input_key: str = "question",
     history_key: str = "history",
     output_key: str | None = None,
+    window: bool = True,
+    write: bool = True,
+    learn: bool = True,
+    shared: Shared = None,
+    tenant_key: str | None = None,
+    max_tokens: int | None = None,
 ) -> Runnable[Any, Any]:
     """Give `chain` the window and what is recalled for the question, and store each exchange once it is complete.
 
     The chain finds them as messages under `history_key`. An input that is not a dict, as for a bare model, is passed
     on as one list of messages. `output_key` names the reply where the chain returns a dict.
+
+    The other options are those of `TieredMemoryMiddleware`, and so is what happens in a graph or a tool. With
+    `window=False`, the history that the input has under `history_key` is kept, and the recalled text follows it.
     """
-    return _WithMemory(coerce_to_runnable(chain), identity.checked(memory), Keys(input_key, history_key, output_key))
+    options = Options(memory, window, write, learn, shared, tenant_key, max_tokens)
+    return _WithMemory(coerce_to_runnable(chain), options, Keys(input_key, history_key, output_key))
 
 
 class _WithMemory(Runnable[Any, Any]):
     """A `RunnableGenerator` would stream under `invoke` too, past the model's cache and into a chunk."""
 
-    def __init__(self, chain: Runnable[Any, Any], memory: TieredMemory, keys: Keys) -> None:
+    def __init__(self, chain: Runnable[Any, Any], options: Options, keys: Keys) -> None:
         self.name = "with_memory"
-        self._chain, self._memory, self._keys = chain, memory, keys
+        self._chain = chain
+        self._options = options
+        self._keys = keys
 
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:
-        own = [ConfigurableFieldSpec(id=name, annotation=str, is_shared=True) for name in ("user_id", "thread_id")]
+        names = ("user_id", "thread_id", self._options.tenant_key)
+        own = [ConfigurableFieldSpec(id=name, annotation=str, is_shared=True) for name in names if name]
         taken = {spec.id for spec in self._chain.config_specs}
         return [*self._chain.config_specs, *(spec for spec in own if spec.id not in taken)]
 
@@ -61,7 +74,7 @@ class _WithMemory(Runnable[Any, Any]):
         return self._atransform_stream_with_config(only(), partial(self._astream, **kwargs), config)
 
     def _exchange(self, input: Any, config: RunnableConfig) -> Exchange:
-        return Exchange(identity.session_of(self._memory, config), input, self._keys)
+        return Exchange(self._options, config, input, self._keys)
 
     def _invoke(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         exchange = self._exchange(input, config)
@@ -71,23 +84,25 @@ class _WithMemory(Runnable[Any, Any]):
 
     async def _ainvoke(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         exchange = self._exchange(input, config)
-        output = await self._chain.ainvoke(await to_thread.run_sync(exchange.begin), config, **kwargs)
-        await to_thread.run_sync(exchange.finish, output)
+        output = await self._chain.ainvoke(await in_thread(exchange.begin), config, **kwargs)
+        await in_thread(partial(exchange.finish, output), writer=exchange.writer)
         return output
 
     def _stream(self, inputs: Iterator[Any], config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
-        exchange, output = self._exchange(next(inputs), config), None
+        exchange = self._exchange(next(inputs), config)
+        output = None
         for chunk in self._chain.stream(exchange.begin(), config, **kwargs):
             output = _joined(output, chunk)
             yield chunk
         exchange.finish(output)
 
     async def _astream(self, inputs: AsyncIterator[Any], config: RunnableConfig, **kwargs: Any) -> AsyncIterator[Any]:
-        exchange, output = self._exchange(await anext(inputs), config), None
-        async for chunk in self._chain.astream(await to_thread.run_sync(exchange.begin), config, **kwargs):
+        exchange = self._exchange(await anext(inputs), config)
+        output = None
+        async for chunk in self._chain.astream(await in_thread(exchange.begin), config, **kwargs):
             output = _joined(output, chunk)
             yield chunk
-        await to_thread.run_sync(exchange.finish, output)
+        await in_thread(partial(exchange.finish, output), writer=exchange.writer)
 
 
 def _joined(so_far: Any, chunk: Any) -> Any:

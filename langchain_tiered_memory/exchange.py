@@ -5,11 +5,15 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import RunnableConfig
 from pydantic_core import to_json
 
-from langchain_tiered_memory import prompting
-from langchain_tiered_memory.messages import role_of, to_stored
-from tiered_memory import InvalidInput, Session
+from langchain_tiered_memory import prompting, runs, state
+from langchain_tiered_memory.messages import role_of, to_request, to_stored, with_needed_reasoning
+from langchain_tiered_memory.options import Conversation, Options
+from langchain_tiered_memory.place import place_within
+from langchain_tiered_memory.speaker import Speaker
+from tiered_memory import InvalidInput
 
 _USUAL_OUTPUT_KEYS = ("output", "answer")
 
@@ -21,37 +25,83 @@ class Keys(NamedTuple):
 
 
 class Exchange:
-    def __init__(self, session: Session, input: Any, keys: Keys) -> None:
-        self._session, self._input, self._keys = session, input, keys
+    def __init__(self, options: Options, config: RunnableConfig, input: Any, keys: Keys) -> None:
+        self._conversation = Conversation(options, config)
+        self._input = input
+        self._keys = keys
         if isinstance(input, Mapping) and keys.input not in input:
             raise InvalidInput(f"The input has no {keys.input!r}. Add it, or pass the question's key as input_key.")
-        given = _as_messages(input[keys.input] if isinstance(input, Mapping) else input)
-        self._instructions = [message for message in given if role_of(message) == "system"]
-        self._said = [message for message in given if role_of(message) != "system"]
+        self._given = _as_messages(input[keys.input] if isinstance(input, Mapping) else input)
+        self._instructions = state.instructions_in(self._given)
+        self._said = state.spoken(self._given)
         self._resent = any(role_of(message) == "assistant" for message in self._said)
+        run = runs.current(config)
+        place = place_within(run.parent if run else None)
+        self._stores = place.outermost and options.write
+        self._speaker = Speaker(self._conversation, place, run)
+        self.writer = self._conversation.owner if options.write else None
+        if run:
+            run.keeps_transcript = True
 
     def begin(self) -> Any:
         """The chain's input. Nothing of this turn is stored yet."""
-        new = prompting.trailing_questions(self._said) if self._resent else self._said
-        if self._resent:
-            self._session.sync(map(to_stored, self._said[: len(self._said) - len(new)]))
-        asks = bool(new) and role_of(new[0]) == "user"
-        if not isinstance(self._input, Mapping):
-            if asks:
-                return [*self._instructions, *prompting.with_question(self._session, new)]
-            return [*self._instructions, *prompting.awaiting_results(self._session), *new]
-        history = prompting.before_question(self._session, new) if asks else prompting.awaiting_results(self._session)
-        if not self._resent and not self._instructions:
-            return {**self._input, self._keys.history: history}
-        return {**self._input, self._keys.history: [*self._instructions, *history], self._keys.input: new}
+        if self._stores and self._conversation.options.window:
+            return self._from_transcript()
+        self._speaker.join(self._said, self._said)
+        return self._from_input()
 
     def finish(self, output: Any) -> None:
         """The messages get fresh ids: a model's cache repeats a reply's, and a caller may send one object twice."""
-        messages = [to_stored(message) for message in (*self._said, *self._reply(output))]
-        if self._resent:
-            self._session.sync(messages)
+        reply = self._reply(output)
+        if not self._stores:
+            self._speaker.mark(reply)
+            results = [] if state.last_question(self._said) is not None else self._said
+            self._speaker.finish([*results, *reply])
+        elif self._resent:
+            self._conversation.sync(map(to_stored, (*self._said, *reply)))
         else:
-            self._session.add(messages)
+            self._conversation.add(map(to_stored, (*self._said, *reply)))
+
+    def _from_transcript(self) -> Any:
+        conversation = self._conversation
+        new = state.trailing_questions(self._said) if self._resent else self._said
+        if self._resent:
+            conversation.sync(map(to_stored, self._said[: len(self._said) - len(new)]))
+        asks = bool(new) and role_of(new[0]) == "user"
+        if not asks:
+            history = prompting.awaiting_results(conversation, instructions=self._instructions)
+        elif isinstance(self._input, Mapping):
+            history = prompting.before_question(conversation, new, instructions=self._instructions)
+        else:
+            return prompting.with_question(conversation, new, instructions=self._instructions)
+        return self._filled(history, new)
+
+    def _from_input(self) -> Any:
+        """The turn is not in the transcript, or the application keeps its own history."""
+        only_asks = len(state.trailing_questions(self._given)) == len(self._given)
+        if isinstance(self._input, Mapping) and only_asks:
+            history = self._speaker.history(self._given)
+            if isinstance(history, str):
+                history = [*self._own_history(block=history), *to_request([], history, question_follows=True)]
+            return self._filled(history, self._given)
+        asks = state.last_question(self._said) is not None
+        request = self._speaker.prompt(self._given if asks else self._speaker.continued(self._given))
+        start = state.last_question(request) or 0
+        if not isinstance(self._input, Mapping):
+            return request
+        own = [] if self._conversation.options.window else self._own_history(block="")
+        return {**self._input, self._keys.history: [*own, *request[:start]], self._keys.input: request[start:]}
+
+    def _own_history(self, *, block: str) -> list[BaseMessage]:
+        own = state.as_messages(self._input.get(self._keys.history))
+        return [each for turn in state.turns_of(own) for each in with_needed_reasoning(turn)] if block else own
+
+    def _filled(self, history: list[BaseMessage], new: list[BaseMessage]) -> Any:
+        if not isinstance(self._input, Mapping):
+            return [*history, *new]
+        if len(new) == len(self._given):
+            return {**self._input, self._keys.history: history}
+        return {**self._input, self._keys.history: history, self._keys.input: new}
 
     def _reply(self, output: Any) -> list[BaseMessage]:
         if isinstance(output, Mapping):

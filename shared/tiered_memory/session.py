@@ -48,13 +48,14 @@ class Session:
         with span("add"):
             return add.add(self._scope, self._id, self._checked(messages), learn=checks.flag(learn, "learn"))
 
-    def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
+    def sync(self, messages: Iterable[MessageLike], *, learn: bool = True) -> list[Message]:
         """Take a whole resent history, and add what follows the transcript.
 
         Where the two differ, the transcript is rewound to follow the history, and nothing is learned twice.
+        `learn` is that of `add`.
         """
         with span("sync"):
-            return sync.sync(self._scope, self._id, self._checked(messages))
+            return sync.sync(self._scope, self._id, self._checked(messages), learn=checks.flag(learn, "learn"))
 
     def messages(self, last: int | None = None) -> list[Message]:
         """The transcript in the order written, or its last messages."""

@@ -3,6 +3,9 @@
 A mistake in the arguments comes back as text that the model can act on. A failing database raises.
 """
 
+from collections.abc import Sequence
+
+from tiered_memory import sharing
 from tiered_memory.archive.filters import Filters
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
@@ -29,21 +32,28 @@ ID = "The id of the entry, as search_memory or remember gave it."
 _RESULTS = 8
 
 
-def search_memory(user: UserMemory, query: str) -> str:
+def search_memory(user: UserMemory, query: str, shared: Sequence[UserMemory] = ()) -> str:
     """The entries come inside the block's delimiters, which mark them as data and keep them from being archived."""
-    scope = user._scope
     try:
         query = checks.text(query, "query")
     except InvalidInput as error:
         return f"Nothing was searched. {error}"
-    cards = []
     with span("recall"):
-        if found := users.read(scope.sql):
-            filters = Filters(now=scope.store.now())
-            cards = pipeline.recall(scope, found, query, k=_RESULTS, filters=filters, with_lines=True).cards
-    if not cards:
-        return "Nothing relevant was found."
-    return block_of(f"(id {card.hit.id}) {card.line}" for card in cards)
+        found = [[f"(id {id}) {line}" for id, line in _entries(user, query)]]
+        for other in sharing.besides(user, shared):
+            found.append([f"(shared, from {other.id}) {line}" for _, line in _entries(other, query)])
+    lines = sharing.in_turns(found)[:_RESULTS]
+    return block_of(lines) if lines else "Nothing relevant was found."
+
+
+def _entries(user: UserMemory, query: str) -> list[tuple[str, str]]:
+    scope = user._scope
+    known = users.read(scope.sql)
+    if known is None:
+        return []
+    filters = Filters(now=scope.store.now())
+    cards = pipeline.recall(scope, known, query, k=_RESULTS, filters=filters, with_lines=True).cards
+    return [(card.hit.id, card.line) for card in cards]
 
 
 def remember(user: UserMemory, text: str, key: str | None = None) -> str:

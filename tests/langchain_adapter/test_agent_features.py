@@ -59,7 +59,7 @@ def test_structured_output_is_returned_and_the_same_question_can_follow(memory):
     sizes = [agent.invoke({"messages": "Size?"}, config())["structured_response"].eu for _ in range(2)]
 
     assert sizes == [41, 42]
-    assert [message.type for message in model.sent[-1]] == ["human", "ai", "tool", "human"]
+    assert [message.type for message in model.sent[-1]] == ["human", "ai", "tool", "ai", "human"]
     assert len(stored(memory)) == 6
 
 

@@ -26,7 +26,8 @@ def test_what_was_said_on_monday_reaches_the_model_on_friday(memory):
 
     chain.invoke({"question": "What was wrong with A-99812?"}, config("friday"))
 
-    system, block, question = model.sent[-1]
+    system, block, nod, question = model.sent[-1]
+    assert nod.type == "ai"
     assert (system.text, block.type, question.text) == ("Be brief.", "human", "What was wrong with A-99812?")
     assert "cracked {lid}" in block.text
     assert stored(memory, "friday") == ["What was wrong with A-99812?", "OK."]

@@ -29,7 +29,7 @@ def test_the_model_gets_the_window_and_the_profile_and_the_transcript_keeps_all(
     for n in range(6):
         list(chain.stream({"question": f"q{n}"}, MONDAY))
 
-    *window, block, question = model.texts
+    *window, block, _, question = model.texts
     assert (window, question) == (["q3", "OK.", "q4", "OK."], "q5")
     assert "Graz" in block
     assert [type(message) for message in history_of(memory).transcript()] == [HumanMessage, AIMessage] * 6

@@ -12,11 +12,11 @@ from tiered_memory.turn.add import write_messages
 from tiered_memory.types import Message
 
 
-def sync(scope: Scope, session_id: str, history: Sequence[Message]) -> list[Message]:
-    return scope.write(lambda write: _sync(scope, write, session_id, history)) if history else []
+def sync(scope: Scope, session_id: str, history: Sequence[Message], *, learn: bool) -> list[Message]:
+    return scope.write(lambda write: _sync(scope, write, session_id, history, learn=learn)) if history else []
 
 
-def _sync(scope: Scope, write: Write, session_id: str, history: Sequence[Message]) -> list[Message]:
+def _sync(scope: Scope, write: Write, session_id: str, history: Sequence[Message], *, learn: bool) -> list[Message]:
     session = sessions.key_of(session_id)
     rows, stones = messages.outline(write, session), tombstones.of_session(write, session)
     places = {row.item: Line(row.key, row.role, row.fingerprint, row.tool_step) for row in rows if not row.cleared}
@@ -38,7 +38,7 @@ def _sync(scope: Scope, write: Write, session_id: str, history: Sequence[Message
         if tombstones.mark_of(line.fingerprint) not in forgotten or place == len(sent):
             rewound = line.key in stored_keys
             to_write.append((replace(message, id=None) if rewound else message, line.fingerprint not in taught))
-    return write_messages(scope, write, session_id, to_write)
+    return write_messages(scope, write, session_id, [(message, learn and new) for message, new in to_write])
 
 
 def _line(session_id: str, message: Message) -> Line:
