@@ -20,7 +20,7 @@ def learned(text):
 @pytest.mark.parametrize("path", SETS, ids=lambda path: path.stem)
 def test_plain_statements_are_learned_and_traps_are_not(path):
     score = learning.score(path)
-    assert score.learned_share >= (0.85 if path.stem == "held_out" else 0.95), score.missed
+    assert score.learned_share >= (0.99 if path.stem == "development" else 0.85), score.missed
     assert score.trapped_share <= (0.02 if path.stem == "held_out" else 0), score.trapped
 
 

@@ -10,8 +10,9 @@ from itertools import takewhile
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.language.rules.reversals import Reversal, reversals
 from tiered_memory.language.terms import terms
-from tiered_memory.learning import corrections
+from tiered_memory.learning import corrections, endings
 from tiered_memory.learning.corrections import Amendment
 from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import changes, removal
@@ -44,6 +45,7 @@ class Extraction:
     learner: Learner
     findings: Sequence[Finding] = ()
     amendment: Amendment | None = None
+    reversals: Sequence[Reversal] = ()
 
 
 class Reader:
@@ -94,15 +96,17 @@ def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Extraction]:
     reader, found = Reader(scope, read), []
     for stored in giving_way(unread(read, Learner.RULES)):
         text = reader.text(stored)
-        findings, correction = extract(text, at=reader.time(stored)), dialogue.correction(text)
-        if not (findings or correction) or reader.in_role_play(stored):
+        findings = extract(text, at=reader.time(stored))
+        correction = dialogue.correction(text)
+        taken_back = reversals(text)
+        if not (findings or correction or taken_back) or reader.in_role_play(stored):
             continue
         if correction:
             findings = [replace(finding, announces_change=True) for finding in findings]
         elif dialogue.insists(text):
             findings = [_checked_against_sources(scope, stored, finding) for finding in findings]
         amendment = _amendment(reader, stored, correction, findings) if correction else None
-        found.append(Extraction(stored, Learner.RULES, findings, amendment))
+        found.append(Extraction(stored, Learner.RULES, findings, amendment, taken_back))
     return found
 
 
@@ -122,8 +126,7 @@ def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> Non
     for extraction in fresh:
         if extraction.amendment and extraction.amendment.turn.key in current:
             corrections.amend(recorder, extraction.source, extraction.amendment)
-        for finding in extraction.findings:
-            recorder.record(extraction.source, finding)
+        endings.record(recorder, extraction.source, extraction.findings, extraction.reversals)
     mark(write, current, [(extraction.source, extraction.learner) for extraction in fresh])
 
 
@@ -165,7 +168,7 @@ def _checked_against_sources(scope: Scope, stored: StoredMessage, finding: Findi
     words = finding.value if isinstance(finding.value, str) else finding.text.partition(" ")[2] or finding.text
     hits = arguments.recall(scope, words, k=10, kinds=["message"], since=None, until=None, as_of=None, where=None)
     found = messages.by_keys(scope.sql, [messages.key_of(*hit.sources[0]) for hit in hits]).values()
-    wanted, negated = set(terms(dialogue.simplified(words))), dialogue.is_negated(finding.text)
+    wanted, negated = set(terms(words)), dialogue.is_negated(finding.text)
     confirmed = any(
         wanted <= set(terms(assertion.text)) and assertion.negated == negated and not assertion.about_another
         for earlier in found

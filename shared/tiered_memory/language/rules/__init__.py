@@ -30,36 +30,25 @@ def extract(text: str, *, at: datetime) -> list[Finding]:
 
 
 def _read(text: str, rules: Language, at: datetime) -> list[Finding]:
-    simplified = rules.simplify(text)
-    if not rules.may_teach(simplified):
+    script = Script(text)
+    if not rules.is_cued(script.simplified):
         return []
-    script, prose = _script(text, simplified, rules), without_markup(simplified, rules)
+    prose = without_markup(script.simplified, rules)
 
     def findings_in(part: str) -> list[Finding]:
         return [found for sentence in sentences(part, rules) for found in _read_sentence(sentence, rules, script, at)]
 
     # Telling the writer's own words from the rest is slow, so it is done only when something was found.
     found = findings_in(prose)
-    return findings_in(own) if found and (own := own_words(prose, rules)) != prose else found
-
-
-def _script(text: str, simplified: str, rules: Language) -> Script:
-    if text == simplified:
-        return Script({}, {})
-    return Script({ord(new): old for old, new in zip(text, simplified, strict=True) if old != new}, rules.traditional)
+    own = own_words(prose, rules) if found else prose
+    return found if own == prose else findings_in(own)
 
 
 def _read_sentence(sentence: str, rules: Language, script: Script, at: datetime) -> list[Finding]:
-    if not rules.may_teach(sentence):
+    if not rules.is_cued(sentence):
         return []
-    stated = [
-        finding
-        for clause in statements(sentence, rules)
-        for finding in _apply([r for r in rules.cued(clause.text) if r.scope == "clause"], clause, rules, script, at)
-    ]
-    whole = _apply([r for r in rules.cued(sentence) if r.scope == "sentence"], Clause(sentence, ""), rules, script, at)[
-        :1
-    ]
+    stated = [each for clause in statements(sentence, rules) for each in _apply("clause", clause, rules, script, at)]
+    whole = _apply("sentence", Clause(sentence, ""), rules, script, at)[:1]
     if not (stated or whole) or rules.part("unreal").search(sentence):
         return []
     if whole and whole[0].pinned and stated:  # "Remember that I am vegan" pins the diet, not a note about it
@@ -71,16 +60,18 @@ def _read_sentence(sentence: str, rules: Language, script: Script, at: datetime)
     return stated + whole
 
 
-def _apply(cued: list[Rule], clause: Clause, rules: Language, script: Script, at: datetime) -> list[Finding]:
-    """The first rule to speak of a key wins, and dated or last-resort rules apply only if nothing else did."""
+def _apply(scope: str, clause: Clause, rules: Language, script: Script, at: datetime) -> list[Finding]:
+    """The first rule to speak of a key wins, and dated rules apply only if nothing else did."""
     found: dict[str, Finding] = {}
-    for rule in sorted(cued, key=lambda rule: (rule.last_resort, rule.when is not None)):
-        if rule.last_resort and found:
-            break
+    cued = [rule for rule in rules.cued(clause.text) if rule.scope == scope]
+    for rule in sorted(cued, key=lambda rule: rule.when is not None):
         if rule.when and any(not finding.ends and finding.kind != "relation" for finding in found.values()):
             break
+        if rule.key == "budget" and any(key.startswith("budget:") for key in found):
+            continue  # the sum has a purpose
         for finding in _matches(rule, clause, rules, script):
-            if result := dated(finding, rule, _with_time_phrase(clause), at) if rule.when else finding:
+            result = dated(finding, rule, _with_time_phrase(clause), at) if rule.when else finding
+            if result:
                 found.setdefault(result.key or f"{result.kind} {result.ends}", result)
     return list(found.values())
 

@@ -34,6 +34,8 @@ def without_markup(text: str, language: Language) -> str:
 
 def own_words(text: str, language: Language) -> str:
     """`text` without role-play, jokes and material that was pasted to be worked on."""
+    if language.part("not_own").search(text):
+        return ""
     for name in ("role_play", "material"):
         if match := language.part(name).search(text):
             text = text[: match.start()]
@@ -49,7 +51,7 @@ def sentences(text: str, language: Language) -> list[str]:
 
 def statements(sentence: str, language: Language) -> Iterator[Clause]:
     """The clauses of a sentence that are not questions."""
-    sentence = _normalised(sentence, language)
+    sentence = normalised(sentence, language)
     asks = bool(language.part("question_end").search(sentence))
     pieces = language.part("clause_break").split(sentence.rstrip(".!?。！？~～… "))
     joints, texts = ["", *pieces[1::2]], pieces[::2]
@@ -81,7 +83,7 @@ def _unquoted(match: re.Match[str], language: Language) -> str:
     return "…" if len(inside) > 40 or language.part("speech").search(inside) else inside
 
 
-def _normalised(sentence: str, language: Language) -> str:
+def normalised(sentence: str, language: Language) -> str:
     spelled_out = language.grammar["spelled_out"]
     sentence = language.part("short_form").sub(lambda match: spelled_out.get(match[0].lower(), match[0]), sentence)
     tokens = language.tokens(sentence)

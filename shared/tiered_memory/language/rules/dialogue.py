@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from tiered_memory.language.chinese import simplified
 from tiered_memory.language.rules.clauses import opening, own_words, sentences, statements, without_markup
 from tiered_memory.language.rules.grammar import Language, languages_of
 
@@ -41,7 +42,7 @@ def assertions(text: str) -> list[Assertion]:
             wished=bool(rules.part("wishing").search(clause.text)),
             about_another=bool(rules.part("third_party").search(clause.text)),
             announces_change=bool(rules.part("change").search(sentence)),
-            topics=frozenset(topic_of(rule.key) for rule in rules.cued(clause.text) if rule.key),
+            topics=frozenset(topic_of(rule.key) for rule in rules.cued(clause.text) if rule.key and not rule.only_if),
         )
         for sentence in sentences(own_words(without_markup(text, rules), rules), rules)
         if not rules.part("unreal").search(sentence)
@@ -80,10 +81,6 @@ def role_play(text: str) -> bool | None:
 def is_negated(text: str) -> bool:
     rules, text = _read(text)
     return bool(rules.part("negation").search(text))
-
-
-def simplified(text: str) -> str:
-    return _read(text)[1]
 
 
 def canonical(word: str) -> str:
@@ -129,4 +126,4 @@ def built_in_topics(text: str) -> frozenset[str]:
 def _read(text: str) -> tuple[Language, str]:
     text = opening(text)
     rules = languages_of(text)[0]
-    return rules, rules.simplify(text)
+    return rules, simplified(text)

@@ -4,28 +4,43 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Literal
 
+from tiered_memory.language import chinese
 from tiered_memory.language.dates import Period, find_periods
 from tiered_memory.language.rules.grammar import Language, Rule
 from tiered_memory.types import Finding
 
 CONFIDENCE = 0.9
+UNSURE = 0.5
+"""Such a finding never replaces a value unasked."""
 LONGEST_KEY_PART = 60
 _EDGES = " \t,.;:!-，。；：！、~～"
 
 
 @dataclass(frozen=True)
-class Script:
-    """Rules read simplified Chinese. These tables give a finding the characters that its message was written in."""
+class RuleFinding(Finding):
+    only_if: Literal["set", "unset"] | None = field(default=None, kw_only=True)
+    """Whether its key must already have a value, or must not."""
 
-    values: Mapping[int, str]
-    templates: Mapping[int, str]
+
+class Script:
+    """Rules read simplified Chinese. This gives what they find the characters that its message was written in."""
+
+    def __init__(self, written: str) -> None:
+        self.simplified = chinese.simplified(written)
+        self._is_traditional = chinese.is_traditional(written)
+        pairs = zip(self.simplified, written, strict=True) if self.simplified != written else ()
+        self._written = {ord(new): old for new, old in pairs if new != old}
+
+    def as_written(self, words: str) -> str:
+        return words.translate(self._written)
 
     def write(self, template: str, slots: Mapping[str, str]) -> str:
-        written = {name: value.translate(self.values) for name, value in slots.items()}
-        return " ".join(template.translate(self.templates).format_map(written).split())
+        template = chinese.traditional(template) if self._is_traditional else template
+        return " ".join(template.format_map({name: self.as_written(value) for name, value in slots.items()}).split())
 
 
 def findings_of(rule: Rule, match: re.Match[str], language: Language, script: Script) -> Iterator[Finding]:
@@ -73,12 +88,13 @@ def _finding(rule: Rule, slots: Mapping[str, str], language: Language, script: S
         rule.text, {**slots, **{name.upper(): value.replace("_", " ") for name, value in names.items()}}
     )
     parts = [script.write(part, slots) for part in rule.relation]
-    return Finding(
+    return RuleFinding(
         text[:1].upper() + text[1:],
         key=rule.key and rule.key.format_map({name: key_part(value) for name, value in names.items()}),
         kind=rule.kind,
         value=script.write(rule.value, slots) if isinstance(rule.value, str) else rule.value,
-        confidence=CONFIDENCE,
+        confidence=UNSURE if rule.unsure else CONFIDENCE,
+        only_if=rule.only_if,
         pinned=rule.pinned,
         announces_change=rule.changes,
         ends=rule.ends,

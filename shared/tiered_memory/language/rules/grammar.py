@@ -36,7 +36,8 @@ class Rule:
     changes: bool = False
     ends: bool = False
     pinned: bool = False
-    last_resort: bool = False
+    only_if: Literal["set", "unset"] | None = None
+    unsure: bool = False
 
 
 class Language:
@@ -58,9 +59,6 @@ class Language:
         self._all_cues = frozenset(self._by_cue)
         self._strong_cues = self._all_cues - self._cues(self.grammar["weak_cues"])
         self.rewrites = [(self._cues(cues), pattern, result) for cues, pattern, result in self.grammar["rewrites"]]
-        pairs = self.grammar.get("traditional", "").split()
-        self._simplified = {ord(pair[0]): pair[1] for pair in pairs}
-        self.traditional = {ord(pair[1]): pair[0] for pair in reversed(pairs)}
 
     def regex(self, pattern: str) -> re.Pattern[str]:
         if pattern not in self._compiled:
@@ -70,9 +68,6 @@ class Language:
     def part(self, name: str) -> re.Pattern[str]:
         """One of the patterns under `[grammar]`."""
         return self.regex(self.grammar[name])
-
-    def simplify(self, text: str) -> str:
-        return text.translate(self._simplified) if self._simplified else text
 
     def tokens(self, text: str) -> set[str]:
         """All that could be a cue in `text`."""
@@ -85,7 +80,7 @@ class Language:
         indexes = {index for cue in self.tokens(text) & self._by_cue.keys() for index in self._by_cue[cue]}
         return [self.rules[index] for index in sorted(indexes)]
 
-    def may_teach(self, text: str) -> bool:
+    def is_cued(self, text: str) -> bool:
         """The quick test that most sentences fail."""
         tokens = self.tokens(text)
         return not tokens.isdisjoint(self._strong_cues if tokens.isdisjoint(self._words["myself"]) else self._all_cues)

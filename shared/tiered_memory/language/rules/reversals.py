@@ -1,0 +1,160 @@
+"""Whether a sentence takes back a standing instruction or a taste. The patterns are in each language's orders.toml."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tiered_memory.language.chinese import simplified
+from tiered_memory.language.rules.clauses import normalised, opening, own_words, sentences, without_markup
+from tiered_memory.language.rules.grammar import Language, languages_of
+from tiered_memory.language.terms import terms
+from tiered_memory.text.scripts import has_chinese
+
+Move = Literal["withdrawal", "replacement_order", "permission", "cancellation", "instead", "that_order", "every_order"]
+_NAMING_MOVES: tuple[Move, ...] = ("replacement_order", "withdrawal", "permission", "cancellation")
+_BARE_MOVES: tuple[Move, ...] = ("instead", "that_order", "every_order")
+
+
+@dataclass(frozen=True)
+class Order:
+    """The words of an instruction that tell it from others."""
+
+    text: str
+    wanted: frozenset[str]
+    forbidden: frozenset[str]
+    scope: frozenset[str]
+
+    @classmethod
+    def of(cls, text: str) -> Order:
+        rules = languages_of(text)[0]
+        text = normalised(simplified(opening(text)), rules)
+        unscoped = rules.part("order_scope").sub(" ", text)
+        scope = " ".join(rules.part("order_scope").findall(text))
+        if not _telling(unscoped, rules):  # "in bullet points" is all that "answer in bullet points" asks
+            unscoped, scope = text, ""
+        clauses = re.split("[,;，；]", unscoped)
+        halves = [rules.part("forbidding").split(clause, maxsplit=1) for clause in clauses]
+        wanted = " ".join(each[0] for each in halves)
+        forbidden = " ".join(each[1] for each in halves if len(each) > 1)
+        return cls(wanted, _telling(wanted, rules), _telling(forbidden, rules), _telling(scope, rules))
+
+    def meets(self, other: Order) -> bool:
+        """An order for Go files says nothing about one for YAML, nor about the general rule."""
+        return not self.scope or bool(self.scope & other.scope)
+
+    def contradicts(self, old: Order) -> bool:
+        if not self.meets(old) or (old.scope and not self.scope):
+            return False
+        forbids_it = _names(self.forbidden, old.wanted) and _names(old.wanted, self.forbidden)
+        allows_it = _names(self.wanted, old.forbidden) and _names(old.forbidden, self.wanted)
+        return forbids_it or allows_it or self._is_opposite_of(old)
+
+    def _is_opposite_of(self, old: Order) -> bool:
+        """Tabs and spaces, asked of the same thing."""
+        for rules in languages_of(f"{self.text} {old.text}"):
+            for pair in rules.grammar["opposites"]:
+                either = rules.regex("|".join(pair))
+                new_side, old_side = (
+                    [bool(rules.regex(side).search(each.text)) for side in pair] for each in (self, old)
+                )
+                rest, old_rest = (_telling(either.sub(" ", each.text), rules) for each in (self, old))
+                if (
+                    sum(new_side) == sum(old_side) == 1
+                    and new_side != old_side
+                    and (rest == old_rest or rest & old_rest)
+                ):
+                    return True
+        return False
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """`sentence` is as the user wrote it, and `old` the words by which it names what it takes back."""
+
+    move: Move
+    sentence: str
+    old: frozenset[str] = frozenset()
+    about: frozenset[str] = frozenset()
+    """The topic that a Chinese sentence opens with."""
+
+    @property
+    def gives_an_order(self) -> bool:
+        return self.move in ("replacement_order", "instead")
+
+    def names(self, order: Order) -> bool:
+        said = Order.of(self.sentence)
+        everything = order.wanted | order.forbidden | order.scope
+        if self.about and not _names(self.about, everything):
+            return False
+        if self.move == "instead":
+            kept = said.wanted & order.wanted
+            return said.contradicts(order) or (said.meets(order) and len(kept) * 2 >= len(order.wanted) > len(kept))
+        if self.move == "cancellation":
+            return _names(self.old, everything)
+        taken_back = order.forbidden if self.move == "permission" else order.wanted
+        return (
+            (said.meets(order) or said.scope <= taken_back)
+            and bool(self.old & taken_back)
+            and _names(self.old, taken_back | order.scope)
+        )
+
+
+def reversals(text: str) -> list[Reversal]:
+    written = opening(text)
+    rules = languages_of(written)[0]
+    text = simplified(written)
+    if not rules.part("may_reverse").search(text):
+        return []
+    prose = without_markup(text, rules)
+
+    def reversals_in(part: str) -> Iterator[Reversal]:
+        for sentence in filter(rules.part("may_reverse").search, sentences(part, rules)):
+            start = text.find(sentence)
+            as_written = written[start : start + len(sentence)] if start >= 0 else sentence
+            if _is_meant(sentence, rules):
+                yield from _moves(normalised(sentence, rules), as_written, rules)
+
+    return list(reversals_in(own_words(prose, rules))) if any(reversals_in(prose)) else []
+
+
+def taste(words: str) -> tuple[frozenset[str], frozenset[str]]:
+    """What is done, and with what: "eating ramen" is about ramen."""
+    rules = languages_of(words)[0]
+    words = simplified(words)
+    verb = rules.part("enjoying").match(words)
+    cut = verb.end() if verb else 0
+    return frozenset(terms(words[:cut])), frozenset(terms(words[cut:]))
+
+
+def _is_meant(sentence: str, rules: Language) -> bool:
+    is_question = rules.part("question_end").search(sentence) and not rules.part("request").search(sentence)
+    return not (is_question or any(rules.part(name).search(sentence) for name in ("just_this_once", "unreal")))
+
+
+def _moves(sentence: str, as_written: str, rules: Language) -> Iterator[Reversal]:
+    for move in _NAMING_MOVES:
+        for pattern in rules.grammar[move]:
+            for match in rules.regex(pattern).finditer(sentence):
+                slots = match.groupdict("")
+                old = Order.of(slots["old"] or slots.get("other", ""))
+                if not rules.part("doubt").search(sentence[: match.start()]):
+                    yield Reversal(
+                        move, as_written, old.wanted | old.forbidden, _telling(slots.get("about", ""), rules)
+                    )
+    for move in _BARE_MOVES:
+        match = rules.part(move).search(sentence)
+        if match and not rules.part("doubt").search(sentence[: match.start()]):
+            yield Reversal(move, as_written)
+
+
+def _telling(words: str, rules: Language) -> frozenset[str]:
+    """Pairs of Chinese characters are left out: another wording joins the same characters in other ways."""
+    found = terms(rules.part("order_filler").sub(" ", words))
+    return frozenset(term for term in found if len(term) == 1 or not has_chinese(term))
+
+
+def _names(words: frozenset[str], whole: frozenset[str]) -> bool:
+    return len(words & whole) * 3 >= len(words) * 2 > 0

@@ -1,0 +1,121 @@
+"""Ends the memories that a new statement takes back, whatever their keys."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding, key_part
+from tiered_memory.language.rules.reversals import Order, Reversal, taste
+from tiered_memory.learning.recorder import Recorder
+from tiered_memory.long_term import changes, ledger
+from tiered_memory.long_term.sameness import says_the_same
+from tiered_memory.storage import memories
+from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.types import Finding
+
+_INSTRUCTION, _LANGUAGE = "instruction", "instruction:language"
+
+
+def record(recorder: Recorder, source: StoredMessage, findings: Sequence[Finding], said: Sequence[Reversal]) -> None:
+    """Record what the rules found in one message, and end what that message takes back."""
+    is_guest = recorder.attributed(source, Finding("")).text != ""
+    orders = [finding for finding in findings if finding.kind == _INSTRUCTION]
+    if (said or orders) and not is_guest:
+        findings = [*findings, *_end_instructions(recorder, source, orders, said)]
+    for finding in findings:
+        if _applies(recorder, source, finding):
+            recorder.record(source, _among_tastes(recorder, source, finding))
+
+
+def end(recorder: Recorder, source: StoredMessage, memory: StoredMemory, ending: Finding) -> StoredMemory | None:
+    """A pinned memory ends only on the user's word, as it changes only on that."""
+    ending = replace(ending, kind=memory.kind, ends=True, value=None, pinned=False, at=None, metadata={})
+    store, write = recorder.scope.store, recorder.write
+    draft = replace(recorder.draft(source, ending), key=memory.key)
+    if memory.key is not None:
+        stored = changes.propose(store, write, draft, announced=ending.announces_change)
+    else:
+        stored = ledger.create(
+            store, write, replace(draft, chain=memory.chain, status="pending", derived_from=[memory.id])
+        )
+        if not memory.pinned and ending.confidence >= changes.SURE_ENOUGH:
+            stored = ledger.admit(store, write, stored)
+    if stored is not None:
+        write.audit("propose" if stored.status == "pending" else "learn", [stored.id])
+    return stored
+
+
+def _applies(recorder: Recorder, source: StoredMessage, finding: Finding) -> bool:
+    if not isinstance(finding, RuleFinding) or finding.only_if is None:
+        return True
+    draft = recorder.draft(source, recorder.attributed(source, finding))
+    held = ledger.timeline(memories.end_of_chain(recorder.write, memories.chain_of(draft.key or "")))
+    if finding.only_if == "set":
+        return bool(held)
+    return all(says_the_same(each, draft) for each in held)
+
+
+def _end_instructions(
+    recorder: Recorder, source: StoredMessage, orders: Sequence[Finding], said: Sequence[Reversal]
+) -> list[Finding]:
+    """Gives the orders that take the place of those ended, where no rule has read them."""
+    standing = [
+        memory
+        for memory in memories.page(recorder.write, kind=_INSTRUCTION, status="active")
+        if memory.statements[-1].at <= source.at and source.source not in memory.sources
+    ]
+    restated = {order.key for order in orders}
+    ended: dict[str, tuple[StoredMemory, str]] = {}
+    successors: dict[str, Finding] = {}
+    for reversal in said:
+        for memory in _taken_back(reversal, standing, source):
+            ended[memory.id] = memory, reversal.sentence
+            if reversal.gives_an_order and not orders:
+                text = reversal.sentence.rstrip(".!。！")
+                key = f"{_INSTRUCTION}:{key_part(text)}"
+                successors[key] = Finding(text, key=key, kind=_INSTRUCTION, value=text, confidence=CONFIDENCE)
+    for order in orders:
+        new = Order.of(order.text)
+        rivals = [memory for memory in standing if memory.key != _LANGUAGE and new.contradicts(Order.of(memory.text))]
+        ended |= {memory.id: (memory, order.text) for memory in rivals}
+    for memory, words in ended.values():
+        if memory.key is None or memory.key not in restated:
+            end(recorder, source, memory, Finding(words, confidence=CONFIDENCE, announces_change=True))
+    return list(successors.values())
+
+
+def _taken_back(reversal: Reversal, standing: Sequence[StoredMemory], source: StoredMessage) -> list[StoredMemory]:
+    if reversal.move == "every_order":
+        return list(standing)
+    if reversal.move == "that_order":
+        nearby = [memory for memory in standing if any(session == source.session_id for session, _ in memory.sources)]
+        if nearby:
+            return [max(nearby, key=lambda memory: memory.statements[-1][:2])]
+        return list(standing) if len(standing) == 1 else []
+    named = [memory for memory in standing if reversal.names(Order.of(memory.text))]
+    return [] if reversal.move == "instead" and len(named) > 1 else named
+
+
+def _among_tastes(recorder: Recorder, source: StoredMessage, finding: Finding) -> Finding:
+    """ "I hate ramen" ends "Likes eating ramen", and a favourite that is ramen. "I love ramen" only repeats it."""
+    if not isinstance(finding, RuleFinding) or not (finding.key or "").startswith("likes:"):
+        return finding
+    prefix, _, words = (recorder.attributed(source, finding).key or "").rpartition("likes:")
+    verb, thing = taste(words.replace("_", " "))
+    likes_it = finding.value is True and not finding.ends
+    for memory in memories.page(recorder.write, kind="preference", status="active"):
+        topic, _, known = (memory.key or "").removeprefix(prefix).partition(":")
+        if not (memory.key or "").startswith(prefix) or memory.statements[-1].at > source.at:
+            continue
+        if topic == "favorite" and not likes_it and not verb and taste(str(memory.value))[1] == thing:
+            end(recorder, source, memory, replace(finding, announces_change=True))
+        known_verb, known_thing = taste(known.replace("_", " "))
+        if topic != "likes" or known == words or known_thing != thing or not thing:
+            continue
+        # One may like football and hate watching it, or hate cooking fish and like eating it.
+        is_the_same_taste = not verb or verb == known_verb or (not known_verb and finding.announces_change)
+        if is_the_same_taste and (memory.value is True) != likes_it and not (finding.ends and memory.value is False):
+            end(recorder, source, memory, finding)
+        elif verb == known_verb and not finding.ends:
+            return replace(finding, key=f"likes:{known}")
+    return finding
