@@ -9,17 +9,18 @@ import numpy as np
 from tiered_memory.archive.chunks import split
 from tiered_memory.archive.heads import HEAD, MESSAGE, NEVER, ROLES, STATUSES, TERM, label_hash
 from tiered_memory.language.terms import term_hash, terms
-from tiered_memory.language.traits import speaker_hash, traits
+from tiered_memory.language.traits import TIME, days_away, name_hashes, traits
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks
 from tiered_memory.storage.chunks import BLOCK_SIZE
+from tiered_memory.storage.columns import moment
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
 
-INDEX_FORMAT = 2
+INDEX_FORMAT = 3
 """Raise it when `indexed` gives something else for the same chunk: a store is then re-indexed when it is opened."""
 
 _BLANK_HEAD = dict.fromkeys(HEAD.names or (), 0)
@@ -115,11 +116,15 @@ def _pieces(store: Store, text: str, head: dict[str, Any], *, speaker: str | Non
 def indexed(text: str, head: dict[str, Any], *, speaker: str | None) -> Piece:
     """A chunk with all that is read from its words."""
     words = [term_hash(term) for term in terms(text)]
+    first_name, second_name = name_hashes(speaker)
+    found = traits(text)
     read = {
         "length": min(len(words), 0xFFFF),
         "term_count": len(words),
-        "traits": traits(text),
-        "speaker": speaker_hash(speaker),
+        "traits": found,
+        "days_away": days_away(text, moment(head["at"])) if found & TIME else 0,
+        "speaker": first_name,
+        "second_name": second_name,
     }
     return Piece(text, np.array(words, TERM).tobytes(), head | read)
 

@@ -24,8 +24,9 @@ HEAD = np.dtype(
         ("traits", "<u2"),
         ("role", "u1"),
         ("status", "u1"),
-        ("spare", "<u2"),  # these two keep rows aligned, with no padding that could hold stray bytes
-        ("spare_too", "<u4"),
+        ("days_away", "i1"),  # from `at` to the day that the text tells of
+        ("spare", "u1"),  # keeps rows aligned, with no padding that could hold stray bytes
+        ("second_name", "<u4"),  # of the speaker
     ]
 )
 TERM = np.dtype("<u4")

@@ -31,20 +31,23 @@ _PATTERNS = {
     r"|[我咱俺]|记得|上次|之前|曾经|最近|那天|后来|[这那][个些位几]|[他她]"
     r"|[爸妈哥姐弟妹叔姑舅姨侄]|[父母]亲|爷爷|奶奶|外[公婆]|儿子|女儿|孩子|老[公婆板家]|丈夫|妻子|同[事学]|上司|下属|领导|邻居|朋友",
     Cue.ADVICE: r"\b(?:recommend\w*|suggest\w*|should (?:i|we)|ideas?|tips|advice|options|"
-    r"(?:best|good|great) (?:ways?|places?|option|choice|fit)|what are (?:some|the best)|"
-    r"what(?:'s| is) a good|^(?:please )?(?:plan|order|book|pick|choose|find))\b"
+    r"(?:best|good|great) (?:ways?|places?|option|choice|fit)|"
+    r"must-\w+|(?:ways|places|things) to|\w+s (?:that )?(?:i|we) (?:can|could|should)|"
+    r"what(?:'s| is) a good|(?:^|please |help (?:me|us) )(?:plan|order|book|pick|choose|find))\b"
     r"|推荐|建议|[吃喝买玩]点?什么",
     Cue.ASSISTANT: rf"\b(?:did you (?:{_SAY})|you(?:'ve| have| had)? (?:{_SAID})|"
     r"your (?:advice|answer|suggestion|recommendation))"
-    r"|你(?:曾经?|之前|以前|上次|当时)(?:[给向跟和对]我|告诉|推荐|建议|说|提)|你(?:给我)?(?:推荐|建议|说|提到?)(?:过|的)",
+    r"|你(?:曾经?|之前|以前|上次|当时)(?:[给向跟和对]我|告诉|推荐|建议|说|提)|你(?:给我)?(?:推荐|建议|分享|介绍|说|讲|提到?)[过的了]",
     Cue.WHEN: r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|什么时候|哪一?[天年]|几月|多久",
     Cue.AMOUNT: r"\bhow (?:many|much|old|long)\b|多少|多大|几[个次岁]",
 }
 _EARLIER_TALK = (
     rf"\b(?:i|we)(?:'ve| have| had)?(?: \w+)? (?:{_SAID}|asked|discussed|talked|decided|agreed|brought up|shared)\b"
     r"|\b(?:you (?:remember|recall|know about)|remember (?:when|what|how|where)|remind me (?!to\b)|so far|last time"
+    r"|(?:based on|considering|given) (?:all |what |everything |how )?(?:my|our|i|we)"
     r"|(?:our|previous|past|earlier) (?:conversation|chat|session|discussion|talk)s?)\b"
     r"|记得|回顾|回忆|(?:说|提到?|聊|讲|问|讨论|分享|告诉[你我])过|上次|到目前|我们的?(?:对话|聊天)"
+    r"|我[给向跟和]你\w{2}[了过]"
 )
 _QUESTION = (
     r"\?\W*$|^\W*(?:what|when|where|who|whose|which|why|how|did|does|is|are|was|were|has|(?:am|do|have|had) (?:i|we))\b"
@@ -89,11 +92,6 @@ _FOLLOW_UP = (
     r"|\b(?:it|that|this|them|those|these|there|one|he|she|they|his|her|their|more|else)\b|^why\W*$"
     r"|^(?:那|还有|然后|另外)|呢\W*$|[它他她]|[这那][个些里儿家]"
 )
-# They belong to the asking, and say nothing of what is asked about.
-_ASKING_WORDS = re.compile(
-    "为?什么(?:时候|样)?|怎么样?|怎样|如何|多少|哪[里儿个些位天一]?"
-    "|是否|是不是|有没有|请问|曾经|还?记得|提到过?|告诉|一下|是?谁"
-)
 _WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
 
 
@@ -130,12 +128,13 @@ def is_small_talk(text: str) -> bool:
     return plain not in _LONE_TOPICS and _SMALL_TALK_WORDS.issuperset(_WORD.findall(_COURTESIES.sub(" ", plain)))
 
 
+def asks(sentence: str) -> bool:
+    """Whether it is a question or a request, and not what leads up to one."""
+    return re.search(f"{_QUESTION}|{_REPORT}|{_TASK}", _plain(sentence)) is not None
+
+
 def leans_on_earlier_turns(text: str) -> bool:
     return re.search(_FOLLOW_UP, _plain(text)) is not None
-
-
-def without_asking_words(text: str) -> str:
-    return text if text.isascii() else _ASKING_WORDS.sub(" ", text)
 
 
 def first_person(name: str, *, possessive: bool) -> str:

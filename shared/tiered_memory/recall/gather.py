@@ -11,7 +11,7 @@ from tiered_memory.language.terms import term_hash, terms
 from tiered_memory.models.embedder import Vectors
 from tiered_memory.recall.calibration import scale_of
 from tiered_memory.recall.layout import layout_of
-from tiered_memory.recall.rewrite import Query, rewrite
+from tiered_memory.recall.rewrite import Names, Query, rewrite
 from tiered_memory.recall.search import Candidates, search
 from tiered_memory.recall.variants import variants_of
 from tiered_memory.runtime.scope import Scope
@@ -28,8 +28,8 @@ def gather(
     enabled, now = scope.store.policy.recall_signals, moment(filters.now).astimezone(scope.zone(user))
     variants = _variants(scope, f"{borrowed} {question}".strip(), degraded)
 
-    def understood(speakers: frozenset[int]) -> Query:
-        named = speakers if "speaker" in enabled else frozenset()
+    def understood(speakers: Names) -> Query:
+        named = speakers if "speaker" in enabled else Names()
         query = rewrite(question, now=now, known_speakers=named, borrowed=borrowed)
         wanted = {term_hash(term): _VARIANT_WEIGHT for text in variants for term in terms(text)} | query.terms
         return replace(
@@ -43,7 +43,7 @@ def gather(
         query = understood(layout_of(index).speakers)
         vectors = _vectors(scope, user, query, variants, degraded)
     else:  # the speakers are only known after the first pass, which needs the vector
-        query = understood(frozenset())
+        query = understood(Names())
         vectors = _vectors(scope, user, query, variants, degraded)
         vector = vectors[0] if vectors else None
         index = oversized.shortlist(scope, user, terms=sorted(query.terms), vector=vector, allowed=filters.allowed, k=k)

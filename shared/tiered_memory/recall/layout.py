@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from tiered_memory.archive.heads import ROLES
 from tiered_memory.archive.index import UserIndex
+from tiered_memory.language.traits import INSTRUCTION
+from tiered_memory.recall.rewrite import Names
 
 Rows = NDArray[np.intp]
 Values = NDArray[np.float64]
@@ -48,9 +50,17 @@ class Layout:
         return np.where(self.conversation[turns + step] == self.conversation[turns], turns + step, 0)
 
     @cached_property
-    def speakers(self) -> frozenset[int]:
+    def speakers(self) -> Names:
         rows = np.flatnonzero(self._heads["speaker"])
-        return frozenset(np.unique(self._heads["speaker"][rows[self._heads["role"][rows] != ROLES["tool"]]]).tolist())
+        rows = rows[self._heads["role"][rows] != ROLES["tool"]]
+        first, second = (np.unique(self._heads[column][rows]).tolist() for column in ("speaker", "second_name"))
+        return Names(frozenset(first), frozenset(second))
+
+    @cached_property
+    def instructions(self) -> Rows:
+        """The user's messages that say how to answer from then on."""
+        rows = np.flatnonzero(self._heads["traits"] & INSTRUCTION)
+        return rows[self._heads["role"][rows] == ROLES["user"]]
 
     @cached_property
     def centre(self) -> NDArray[np.float32] | None:

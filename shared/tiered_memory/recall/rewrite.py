@@ -1,23 +1,26 @@
 """From the words of a question to what is searched for."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from tiered_memory.language.cues import (
     Cue,
+    asks,
     cues_of,
     first_person,
     is_small_talk,
     leans_on_earlier_turns,
-    without_asking_words,
 )
 from tiered_memory.language.dates import find_periods
+from tiered_memory.language.framing import without_asking_words, without_frames
 from tiered_memory.language.lexicon import STOP_CHARACTERS, STOP_WORDS
 from tiered_memory.language.terms import fold, term_hash, terms
 from tiered_memory.storage.columns import micros
 from tiered_memory.text.scripts import CJK
+from tiered_memory.text.sentences import sentences
 from tiered_memory.types import Message
 
 _LONGEST_QUERY = 4000
@@ -25,12 +28,20 @@ _MOST_TERMS = 256
 _SHORT_FOLLOW_UP = 3
 _BORROWED_CHARACTERS = 200
 _BORROWED_WEIGHT = 0.6
+_LEAD_UP_WEIGHT = 0.8
 _WORD = re.compile(rf"([{CJK}]+)|([^\W{CJK}]+)")
 _AFTER_A_NAME = re.compile(r"(?: [A-Z][a-z]+\b)?(['’]s\b)?")
 _CJK_NAME_LENGTHS = (4, 3, 2)
 _CJK_CHARACTER = re.compile(f"[{CJK}]")
 _IDENTIFIER = re.compile(r"(?=.*\d)(?=.*[a-z]).{4,}|\d{5,}|.*[_@].*|\d+(?:[-.]\d+){2,}")
 _MEASURE = re.compile(r"\d+-?[a-z]+(?:-[a-z]+)*")  # "10th", "500ms", "3-day"
+
+
+class Names(NamedTuple):
+    """The hashed names of those who speak in an archive."""
+
+    first: frozenset[int] = frozenset()
+    second: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,10 +84,14 @@ def _is_follow_up(text: str) -> bool:
     return words <= _SHORT_FOLLOW_UP + 0.5 and leans_on_earlier_turns(text)
 
 
-def rewrite(question: str, *, now: datetime, known_speakers: Collection[int], borrowed: str = "") -> Query:
-    text, speakers = _in_first_person(question, known_speakers) if known_speakers else (question, ())
-    own = terms(without_asking_words(text)) or terms(question)
-    weights, periods = dict.fromkeys(own, 1.0), find_periods(question, now)
+def rewrite(question: str, *, now: datetime, known_speakers: Names, borrowed: str = "") -> Query:
+    text, speakers = _in_first_person(question, known_speakers) if known_speakers.first else (question, ())
+    unframed = without_frames(text)
+    if terms(unframed):
+        text = unframed
+    weights = _weighted_terms(text) or dict.fromkeys(terms(question), 1.0)
+    own = list(weights)
+    periods = find_periods(question, now)
     if borrowed:
         weights = dict.fromkeys(terms(without_asking_words(borrowed)), _BORROWED_WEIGHT) | weights
         periods = periods or find_periods(borrowed, now)
@@ -91,6 +106,16 @@ def rewrite(question: str, *, now: datetime, known_speakers: Collection[int], bo
         cues=cues_of(f"{question} {borrowed}"),
         is_chinese=_is_mostly_chinese(whole),
     )
+
+
+def _weighted_terms(text: str) -> dict[str, float]:
+    """What only leads up to the question counts for less than the question."""
+    weights = dict.fromkeys(terms(without_asking_words(text)), 1.0)
+    said = sentences(text)
+    if len(said) < 2:
+        return weights
+    asked = {term for sentence in said if asks(sentence) for term in terms(without_asking_words(sentence))}
+    return {term: 1.0 if term in asked else _LEAD_UP_WEIGHT for term in weights} if asked else weights
 
 
 def _is_identifier(term: str) -> bool:
@@ -108,11 +133,14 @@ def _is_mostly_chinese(text: str) -> bool:
     return sum(len(run) for run, _ in found) > 1.5 * sum(bool(word) for _, word in found)
 
 
-def _in_first_person(question: str, known_speakers: Collection[int]) -> tuple[str, tuple[int, ...]]:
+def _in_first_person(question: str, known_speakers: Names) -> tuple[str, tuple[int, ...]]:
     """People do not say their own names: "Ana's dog" was stored as "my dog", and "Ana" is what others said to her."""
     pieces, speakers, done = [], [], 0
     for start, end, word in _possible_names(question):
-        if start < done or (speaker := term_hash(word)) not in known_speakers:
+        speaker = term_hash(word)
+        # Many second names are words too: "Baker", but not "baker".
+        is_second_name = speaker in known_speakers.second and not question[start].islower()
+        if start < done or not (speaker in known_speakers.first or is_second_name):
             continue
         rest = _AFTER_A_NAME.match(question, end)
         assert rest is not None

@@ -15,8 +15,11 @@ from tiered_memory.recall.rewrite import Query
 
 Mask = NDArray[np.bool_]
 
+DAY = 86_400_000_000
+
 _K1, _B = 1.2, 0.6
 _SEEDS = 70
+_INSTRUCTIONS = 3
 _SEED_NEIGHBOURS = (-1, 1, 2)
 _LEAST_LEAD = 0.15  # a best cosine that leads by less is noise, and is not blown up to 1
 _GUESS_COUNTS_AS = 10
@@ -47,6 +50,8 @@ class Candidates:
     """A column for each of the query's terms."""
     term_shares: Values
     """Each term's share of the query, by rarity."""
+    first_rows: Rows
+    """Where each term first occurs."""
     identifier: Values
     in_period: Values
 
@@ -86,6 +91,8 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
     if exact.any():
         identified = _sums(rows, (rarity * exact)[columns], allowed)
         seeds.append(_best(identified, identified > 0, k))
+    instructions = layout.instructions[allowed[layout.instructions]]
+    seeds.append(instructions[np.argsort(promise[instructions], kind="stable")[-_INSTRUCTIONS:]])
     pool = _with_neighbours(layout, np.concatenate(seeds), allowed)
 
     # The pass over all rows rounds the query to bytes. These few get it exactly.
@@ -95,6 +102,8 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
     slots[pool] = np.arange(len(pool))
     has_term = np.zeros((len(pool) + 1, len(terms)), bool)
     has_term[slots[rows], columns] = True
+    first_rows = np.full(len(terms), len(index))
+    np.minimum.at(first_rows, columns, rows)
     return Candidates(
         index=index,
         layout=layout,
@@ -109,6 +118,7 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
         keywords=keywords[pool],
         has_term=has_term[:-1],
         term_shares=rarity / max(rarity.sum(), _TINY),
+        first_rows=first_rows,
         identifier=has_term[:-1] @ (rarity * exact) / max(rarity.sum(), _TINY),
         in_period=in_period[pool],
     )
@@ -121,7 +131,7 @@ def share_of_best(values: Values) -> Values:
 def said_by(heads: Heads, speakers: Sequence[int]) -> Mask:
     found = np.zeros(len(heads), bool)
     for speaker in set(speakers):
-        found |= heads["speaker"] == speaker
+        found |= (heads["speaker"] == speaker) | (heads["second_name"] == speaker)
     return found
 
 
@@ -152,8 +162,10 @@ def _in_periods(index: UserIndex, query: Query) -> Values:
     if not query.periods:
         return np.zeros(len(index))
     inside = np.zeros(len(index), bool)
+    said_at = index.heads["at"]
+    told_of = said_at + index.heads["days_away"].astype(np.int64) * DAY
     for start, end in query.periods:
-        inside |= (index.heads["at"] >= start) & (index.heads["at"] < end)
+        inside |= (said_at >= start) & (said_at < end) | (told_of >= start) & (told_of < end)
     # A period that holds everything tells nothing apart, yet its rows still answer "what did I do today?".
     return inside * max(1 - np.count_nonzero(inside) / len(index), 0.05)
 

@@ -7,14 +7,14 @@ from tiered_memory.language import traits
 from tiered_memory.language.cues import Cue
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rewrite import Query
-from tiered_memory.recall.search import Candidates, Mask, said_by, share_of_best
+from tiered_memory.recall.search import DAY, Candidates, Mask, said_by, share_of_best
 
 Signals = dict[str, Values]
 
-_DAY = 86_400e6
 _TOLD_WITHIN_DAYS = 7
 _HALF_LIFE_DAYS = 180
 _FEW_WORDS, _MANY_WORDS = 4, 30
+_COMMON = 30  # texts that have a word
 _WORST_MEANING = -0.3
 
 
@@ -32,6 +32,8 @@ def signals_of(found: Candidates, query: Query, *, now: int) -> Signals:
         "keywords": found.keywords,
         "whole_query": found.coverage**4,
         "identifier": share_of_best(found.identifier) * min(1.0, 3 * float(found.identifier.max(initial=0))),
+        "first_mention": (found.rows[:, None] == found.first_rows) @ found.term_shares,
+        "second_step": _second_step(found, query, match),
         **_conversation(found, match),
         **_speaker(found, query, match),
         **_wording(found, query),
@@ -57,6 +59,24 @@ def _centred_meaning(found: Candidates) -> Values:
     if (centred := centred * (scales > 0)).max() <= 1e-3:
         return found.meaning
     return np.where(scales > 0, np.maximum(share_of_best(centred), _WORST_MEANING), found.meaning)
+
+
+def _second_step(found: Candidates, query: Query, match: Values) -> Values:
+    """Shares a rare word with the best match, and has what that lacks of the query.
+
+    "Where does my cousin who plays cello live?" finds "My cousin Ines plays cello", and so "Ines lives in Graz".
+    """
+    best = int(match.argmax())
+    lacking = found.term_shares * ~found.has_term[best] * found.has_term.any(axis=0)
+    links = sorted(found.words(int(found.rows[best])).difference(query.terms))
+    if not lacking.any() or not links:
+        return np.zeros(len(match))
+    rows, columns, _ = found.index.postings(links)
+    frequency = np.bincount(columns, minlength=len(links))
+    rarity = np.maximum(1 - np.log(np.maximum(frequency, 2) / 2) / np.log(_COMMON / 2), 0)
+    link = np.zeros(len(found.index))
+    np.maximum.at(link, rows, rarity[columns])
+    return np.asarray(link[found.rows] * (found.has_term @ lacking) / lacking.sum())
 
 
 def _conversation(found: Candidates, match: Values) -> Signals:
@@ -117,9 +137,9 @@ def _wording(found: Candidates, query: Query) -> Signals:
 def _time(found: Candidates, query: Query, now: int) -> Signals:
     at, soon_after = found.heads["at"], np.zeros(len(found.rows))
     for _, end in query.periods:  # people tell of a day in the days that follow it
-        soon_after = np.maximum(soon_after, (at >= end) * np.exp(-np.maximum(at - end, 0) / _DAY / _TOLD_WITHIN_DAYS))
+        soon_after = np.maximum(soon_after, (at >= end) * np.exp(-np.maximum(at - end, 0) / DAY / _TOLD_WITHIN_DAYS))
     return {
         "in_period": found.in_period,
         "soon_after_period": soon_after * _has(found, traits.TIME),
-        "recent": 0.5 ** (np.maximum(now - at, 0) / _DAY / _HALF_LIFE_DAYS),
+        "recent": 0.5 ** (np.maximum(now - at, 0) / DAY / _HALF_LIFE_DAYS),
     }
