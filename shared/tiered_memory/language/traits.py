@@ -29,7 +29,8 @@ _IN_LOWER_CASE = {
     INSTRUCTION: (
         rf"(?:^|[.!,:;] |\n|please |you (?:should|must|to) )(?:always|never|don't ever) {_WAY_TO_ANSWER}"
         r"|\b(?:when(?:ever)?|if|(?:every|each|any) time) (?:i ask(?!ed)|you (?:answer|reply|write|explain)\b)"
-        rf"|\b(?:from now on|going forward|in (?:the )?future),? (?:please |always |never |only |don't )*{_WAY_TO_ANSWER}",
+        rf"|\b(?:from now on|going forward|in (?:the )?future),? "
+        rf"(?:please |always |never |only |don't )*{_WAY_TO_ANSWER}",
         "(?:以后|今后|从现在[起开]|每次|每当)[^。！？]{0,20}(?:请(?![你客假问教])|回答|回复|我问|叫我)|请(?:始终|总是|一律|永远)",
     ),
     TIME: (

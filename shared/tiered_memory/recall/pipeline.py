@@ -9,6 +9,7 @@ from tiered_memory.recall import cards, conflicts, cut, gate, need, rank
 from tiered_memory.recall.cards import Card
 from tiered_memory.recall.gather import gather
 from tiered_memory.recall.rewrite import borrowed_from, shortened
+from tiered_memory.recall.search import Candidates
 from tiered_memory.recall.shortlist import read
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage.users import User
@@ -20,6 +21,8 @@ class Recalled:
     cards: list[Card] = field(default_factory=list)
     """The best first."""
     degraded: list[str] = field(default_factory=list)
+    searched: Candidates | None = None
+    """With the question's vector, also where the gate let nothing through."""
 
 
 def recall(
@@ -53,7 +56,7 @@ def recall(
         return Recalled(degraded=degraded)
     asked, found = gathered
     if policy.recall_gate and not gate.is_on_topic(store, found, asked, now=filters.now):
-        return Recalled(degraded=degraded)
+        return Recalled(degraded=degraded, searched=found)
 
     scores = rank.scored(found, asked, policy.recall_signals, now=filters.now)
     digs_deep = as_needed and need.is_about_the_past(found, asked, now=filters.now)
@@ -82,6 +85,6 @@ def recall(
     if policy.recall_newer_first:
         ranked = conflicts.newer_first(found, ranked, asked)
     if not with_lines:
-        return Recalled([Card(each.hit(), "") for each in ranked[:k]], degraded)
+        return Recalled([Card(each.hit(), "") for each in ranked[:k]], degraded, found)
     writer = cards.Writer(found, asked, shortlist.chunks, policy, scope.zone(user))
-    return Recalled(writer.cards(ranked[:k], room if as_needed else None), degraded)
+    return Recalled(writer.cards(ranked[:k], room if as_needed else None), degraded, found)

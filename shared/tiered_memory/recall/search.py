@@ -50,8 +50,6 @@ class Candidates:
     """A column for each of the query's terms."""
     term_shares: Values
     """Each term's share of the query, by rarity."""
-    first_rows: Rows
-    """Where each term first occurs."""
     identifier: Values
     in_period: Values
 
@@ -102,8 +100,6 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
     slots[pool] = np.arange(len(pool))
     has_term = np.zeros((len(pool) + 1, len(terms)), bool)
     has_term[slots[rows], columns] = True
-    first_rows = np.full(len(terms), len(index))
-    np.minimum.at(first_rows, columns, rows)
     return Candidates(
         index=index,
         layout=layout,
@@ -118,7 +114,6 @@ def search(index: UserIndex, query: Query, vectors: Sequence[Vectors], allowed: 
         keywords=keywords[pool],
         has_term=has_term[:-1],
         term_shares=rarity / max(rarity.sum(), _TINY),
-        first_rows=first_rows,
         identifier=has_term[:-1] @ (rarity * exact) / max(rarity.sum(), _TINY),
         in_period=in_period[pool],
     )

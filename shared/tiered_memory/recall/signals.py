@@ -32,7 +32,6 @@ def signals_of(found: Candidates, query: Query, *, now: int) -> Signals:
         "keywords": found.keywords,
         "whole_query": found.coverage**4,
         "identifier": share_of_best(found.identifier) * min(1.0, 3 * float(found.identifier.max(initial=0))),
-        "first_mention": (found.rows[:, None] == found.first_rows) @ found.term_shares,
         "second_step": _second_step(found, query, match),
         **_conversation(found, match),
         **_speaker(found, query, match),
