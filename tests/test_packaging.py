@@ -154,6 +154,7 @@ def test_each_adapter_works_without_the_other_framework(wheel, tmp_path, extra, 
 
 
 def test_all_extras_install_beside_their_neighbours_and_serve_their_mcp_client(wheel, tmp_path):
-    installation = Installation(tmp_path, f"{wheel}[all]", "langchain-mcp-adapters", "deepagents", "langmem")
+    neighbours = ["langchain-mcp-adapters", "deepagents", "langmem", "orjson"]  # langmem imports orjson undeclared
+    installation = Installation(tmp_path, f"{wheel}[all]", *neighbours)
 
     assert "on the fridge" in installation.python(BESIDE_NEIGHBOURS).stdout
