@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from langchain_tiered_memory.middleware import TieredMemoryMiddleware
     from langchain_tiered_memory.retriever import TieredMemoryRetriever
     from langchain_tiered_memory.save import save_node
+    from langchain_tiered_memory.store import TieredStore
+    from langchain_tiered_memory.store_import import import_store
     from langchain_tiered_memory.tools import memory_tools
 
 __all__ = [
     "TieredChatMessageHistory",
     "TieredMemoryMiddleware",
     "TieredMemoryRetriever",
+    "TieredStore",
+    "import_store",
     "memory_tools",
     "save_node",
     "with_memory",
@@ -28,17 +32,20 @@ _MODULES = {
     "TieredChatMessageHistory": "history",
     "TieredMemoryMiddleware": "middleware",
     "TieredMemoryRetriever": "retriever",
+    "TieredStore": "store",
+    "import_store": "store_import",
     "memory_tools": "tools",
     "save_node": "save",
     "with_memory": "chain",
 }
+_NEED_LANGGRAPH = ("middleware", "store", "store_import")
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if find_spec("langchain" if _MODULES[name] == "middleware" else "langchain_core") is None:
+        if find_spec("langchain" if _MODULES[name] in _NEED_LANGGRAPH else "langchain_core") is None:
             raise ImportError(str(missing_extra(name, "langchain")))
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 

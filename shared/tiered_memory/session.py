@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any
 
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
@@ -12,7 +13,7 @@ from tiered_memory.inputs.messages import MessageLike, checked_messages
 from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
-from tiered_memory.short_term import working_memory
+from tiered_memory.short_term import conversations, working_memory
 from tiered_memory.storage import messages as stored_messages
 from tiered_memory.storage import sessions
 from tiered_memory.turn import add, context, sync
@@ -97,6 +98,17 @@ class Session:
             lambda write: working_memory.set_goal(write, self._id, goal if goal and goal.strip() else None)
         )
 
+    def update(
+        self, *, title: str | EllipsisType | None = ..., metadata: Mapping[str, Any] | EllipsisType | None = ...
+    ) -> None:
+        """Name and tag the conversation, for `UserMemory.conversations`. What is left out stays as it is.
+
+        Args:
+            title: Its name. None goes back to the start of its first question.
+            metadata: Any JSON object, in place of the present one.
+        """
+        conversations.update(self._scope, self._id, title=title, metadata=metadata)
+
     def clear(self) -> None:
         """Empty transcript, summary, goal and entities. What was said and learned stays recallable."""
         self._scope.write_if_known(lambda write: working_memory.clear(write, self._id))
@@ -121,6 +133,7 @@ class Session:
     amessages = twin(messages)
     acontext = twin(context)
     aset_goal = twin(set_goal, writes=True)
+    aupdate = twin(update)
     aclear = twin(clear, writes=True)
     aforget = twin(forget, writes=True)
     adelete = twin(delete, writes=True)

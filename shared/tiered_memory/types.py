@@ -14,7 +14,7 @@ from tiered_memory.message import Message
 from tiered_memory.message import Role as Role
 from tiered_memory.providers import openai_chat, parts, request
 
-__all__ = ["AuditEntry", "Check", "Context", "Finding", "Health", "Hit", "Memory", "Message"]
+__all__ = ["AuditEntry", "Check", "Context", "Conversation", "Finding", "Health", "Hit", "Item", "Memory", "Message"]
 
 Status = Literal["active", "superseded", "pending", "rejected", "archived"]
 Source = tuple[str, str]
@@ -54,6 +54,31 @@ class Hit:
     sources: tuple[Source, ...] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
     why: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    """One line of a user's list of conversations. `messages` is a count."""
+
+    id: str
+    title: str
+    started_at: datetime
+    updated_at: datetime
+    messages: int
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """What was put into a `TieredStore`, in a namespace that belongs to the user."""
+
+    id: str
+    namespace: tuple[str, ...]
+    key: str
+    value: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+    expires_at: datetime | None = None
 
 
 @dataclass(frozen=True)

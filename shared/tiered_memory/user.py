@@ -9,15 +9,17 @@ from typing import Any
 
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.inputs import checks
+from tiered_memory.items import reads as item_reads
 from tiered_memory.long_term import calls
 from tiered_memory.recall import arguments
 from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.session import Session
+from tiered_memory.short_term import conversations
 from tiered_memory.storage import audit, sessions
 from tiered_memory.transfer.report import TransferReport
-from tiered_memory.types import AuditEntry, Hit, Id, Memory, Time
+from tiered_memory.types import AuditEntry, Conversation, Hit, Id, Item, Memory, Time
 from tiered_memory.worker.catch_up import catch_up
 
 __all__ = ["UserMemory"]
@@ -43,6 +45,22 @@ class UserMemory:
         """The ids of the user's conversations, sorted. `after` is the last id of the page before."""
         limit, after = checks.optional_count(limit, "limit"), checks.optional_identifier(after, "after")
         return [row.session_id for row in sessions.page(self._scope.sql, limit=limit, after=after)]
+
+    def conversations(self, *, limit: int | None = None, after: Id | None = None) -> list[Conversation]:
+        """The user's conversations as a sidebar lists them, the most recently written first.
+
+        Args:
+            limit: The most to return. By default, all.
+            after: The last id of the page before.
+
+        Raises:
+            NotFound: If `after` names no conversation.
+        """
+        return conversations.page(self._scope, limit=limit, after=after)
+
+    def items(self, *, limit: int | None = 100, after: str | None = None) -> list[Item]:
+        """What a `TieredStore` holds for this user, in the order written. `after` is the last id of the page before."""
+        return item_reads.page(self._scope, limit=limit, after=after)
 
     def remember(
         self,
@@ -102,10 +120,24 @@ class UserMemory:
         return calls.get(self._scope, checks.identifier(id, "id"))
 
     def memories(
-        self, *, kind: str | None = None, status: str | None = None, limit: int | None = 100, after: str | None = None
+        self,
+        *,
+        kind: str | None = None,
+        status: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        limit: int | None = 100,
+        after: str | None = None,
     ) -> list[Memory]:
-        """In the order written. `after` is the last id of the page before."""
-        return calls.page(self._scope, kind=kind, status=status, limit=limit, after=after)
+        """The user's memories in the order written, past and rejected ones too.
+
+        Args:
+            kind: Only this kind, such as "instruction".
+            status: Only this status, such as "active".
+            where: A condition on metadata, as for `recall`.
+            limit: The most to return. None gives all.
+            after: The last id of the page before.
+        """
+        return calls.page(self._scope, kind=kind, status=status, where=where, limit=limit, after=after)
 
     def correct(self, id: str, text: str) -> Memory:
         """Replace a wrong memory. The old one is rejected: it was never true."""
@@ -192,6 +224,8 @@ class UserMemory:
         return audit.entries(self._scope.sql, limit=checks.optional_count(limit, "limit"), before=before)
 
     asessions = twin(sessions)
+    aconversations = twin(conversations)
+    aitems = twin(items)
     aremember = twin(remember, writes=True)
     arecall = twin(recall)
     afacts = twin(facts)

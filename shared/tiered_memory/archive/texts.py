@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import ModelError
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import chunks, links, messages
+from tiered_memory.storage import chunks, items, links, messages
 from tiered_memory.storage.columns import key_hash
 from tiered_memory.types import Source
 
@@ -31,8 +31,9 @@ class Chunk:
 
 
 def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
-    """By chunk number, in one round trip. A chunk that was destroyed meanwhile is missing."""
+    """By chunk number, in one round trip, or two with a store's items. A chunk destroyed meanwhile is missing."""
     found = {}
+    of_items = []
     for row in chunks.texts(scope.sql, numbers):
         number, text, key, session_id, message_id, name, memory_id, kind, statements, metadata = row
         if key is not None:
@@ -41,6 +42,10 @@ def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
         elif memory_id is not None:
             stated = links.sources_in(statements)
             found[number] = Chunk(id=memory_id, text=text, kind=kind, speaker=None, sources=stated, metadata=metadata)
+        else:
+            of_items.append(number)
+    for number, text, id, value in items.of_chunks(scope.sql, of_items):
+        found[number] = Chunk(id=id, text=text, kind=items.KIND, speaker=None, sources=(), metadata=value)
     return found
 
 

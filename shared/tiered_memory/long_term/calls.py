@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, get_args
 
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
+from tiered_memory.inputs.where import checked_where
 from tiered_memory.long_term import changes, ledger, profile, relations, reminders, removal
 from tiered_memory.long_term.demotion import demote
 from tiered_memory.runtime.scope import Scope
@@ -18,6 +20,8 @@ from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.write import Write
 from tiered_memory.text.strings import map_strings
 from tiered_memory.types import Memory, Status
+
+_TESTED_AT_ONCE = 500
 
 
 def remember(
@@ -144,15 +148,22 @@ def get(scope: Scope, id: str) -> Memory:
     return _existing(settled_sql(scope), id).public()
 
 
-def page(scope: Scope, *, kind: object, status: object, limit: object, after: object) -> list[Memory]:
+def page(scope: Scope, *, kind: object, status: object, where: object, limit: object, after: object) -> list[Memory]:
     if status is not None and status not in get_args(Status):
         raise InvalidInput(f"status must be one of {', '.join(get_args(Status))}.")
     wanted = checks.optional_identifier(kind, "kind")
     most, last = checks.optional_count(limit, "limit"), checks.optional_identifier(after, "after")
+    condition = checked_where(where)
     sql = settled_sql(scope)
+    read = partial(memories.page, sql, kind=wanted, status=None if status is None else str(status))
     start = 0 if last is None else _existing(sql, last).item
-    found = memories.page(sql, kind=wanted, status=None if status is None else str(status), after=start, limit=most)
-    return [each.public() for each in found]
+    if condition is None:
+        return [each.public() for each in read(after=start, limit=most)]
+    found: list[StoredMemory] = []
+    while (most is None or len(found) < most) and (batch := read(after=start, limit=_TESTED_AT_ONCE)):
+        found += [each for each in batch if condition.matches(each.metadata)]
+        start = batch[-1].item
+    return [each.public() for each in found[:most]]
 
 
 def settled_sql(scope: Scope) -> Sql:

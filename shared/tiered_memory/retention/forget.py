@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from tiered_memory.archive import contents
 from tiered_memory.errors import NotFound
+from tiered_memory.items import writes as item_writes
 from tiered_memory.long_term import removal
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.short_term import working_memory
-from tiered_memory.storage import memories, messages, sessions, tombstones
+from tiered_memory.storage import items, memories, messages, sessions, tombstones
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sql import Row
@@ -24,6 +25,8 @@ def forget(scope: Scope, id: str) -> None:
             destroy_messages(scope.store, write, rows)
         elif id.isprintable() and (found := memories.by_ids(write, [id])):
             _forget_memory(scope.store, write, found[0])
+        elif id.isprintable() and (held := items.by_ids(write, [id])):
+            item_writes.destroy(scope.store, write, {held[0].item: id})
         else:
             return False
         write.audit("forget", [id])

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Select, Table, Text, bindparam, select, type_coerce, union_all
 
 from tiered_memory.storage.sql import Sql, mine
-from tiered_memory.storage.tables import memories, messages
+from tiered_memory.storage.tables import items, memories, messages
 
 _ITEMS_AT_ONCE = 512
 
@@ -18,7 +18,7 @@ def _in_range(table: Table, column: str) -> Select[Any]:
     return select(table.c.item, table.c[column]).where(mine(table), in_range, is_filled)
 
 
-_IN_RANGE = union_all(_in_range(messages, "metadata"), _in_range(memories, "metadata"))
+_IN_RANGE = union_all(_in_range(messages, "metadata"), _in_range(memories, "metadata"), _in_range(items, "value"))
 
 
 def of_items(sql: Sql, numbers: Iterable[int]) -> Iterator[tuple[int, dict[str, Any]]]:

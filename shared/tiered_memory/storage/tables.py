@@ -48,6 +48,7 @@ users = _per_user(
     _required("dimension", Integer),
     _required("maintain_after", BigInteger),
     Index("tm_users_by_id", "tenant_key", "user_id"),
+    Index("tm_users_by_embedder", "embedder", "dimension"),
 )
 
 sessions = _per_user(
@@ -66,6 +67,8 @@ sessions = _per_user(
     _required("digest_due", Boolean),
     _required("episode_due", Boolean),
     Column("summaries_after", BigInteger),  # a summary of the messages up to this item was forgotten
+    Column("title", AnyText),
+    Column("metadata", Json),
 )
 
 messages = _per_user(
@@ -142,6 +145,25 @@ derivations = _per_user(
     _key("base", Text),  # the id of a memory
     _required("place", Integer),
     _by_name("tm_derivations_by_base", "base", "memory"),
+)
+
+# What a LangGraph store holds. The items are numbered together with the user's messages and memories.
+items = _per_user(
+    "tm_items",
+    _key("item", BigInteger),
+    _required("id", Text),
+    _required("tenant_key", Text),
+    _required("path", AnyText),  # the namespace and the id, by which a prefix is found among all of a tenant's users
+    _required("created_at", BigInteger),
+    _required("updated_at", BigInteger),
+    Column("expires_at", BigInteger),
+    Column("ttl", BigInteger),
+    _required("namespace", Json),
+    _required("key", AnyText),
+    _required("value", Json),
+    _required("texts", Json),
+    _by_name("tm_items_by_id", "id", unique=True),
+    Index("tm_items_by_path", "tenant_key", "path"),
 )
 
 chunks = _per_user(
