@@ -34,7 +34,7 @@ _CLASSES: dict[Role, type[BaseMessage]] = {
 _CHAT_ROLES: dict[str, Role] = {"assistant": "assistant", "ai": "assistant", "system": "system", "developer": "system"}
 _FIELDS = ("additional_kwargs", "response_metadata", "usage_metadata", "artifact", "status")
 # These repeat what is stored as content or as tool calls.
-_REPEATS = {"tool_calls", "function_call", "parsed", "reasoning_content", "logprobs", "message"}
+_REPEATS = {"tool_calls", "parsed", "reasoning_content", "logprobs", "message"}
 _LARGEST_EXTRA = 2**20
 
 
@@ -220,7 +220,8 @@ def _extra(message: BaseMessage, name: str) -> Any:
     """A field that only LangChain reads, as JSON. An artifact that has no such form is left out."""
     value = getattr(message, name, None)
     if name in ("additional_kwargs", "response_metadata"):
-        value = {key: each for key, each in (value or {}).items() if key not in _REPEATS and each is not None} or None
+        repeats = _REPEATS | {"function_call"} if getattr(message, "tool_calls", None) else _REPEATS
+        value = {key: each for key, each in (value or {}).items() if key not in repeats and each is not None} or None
     if value is None or (name == "status" and value == "success"):
         return None
     try:

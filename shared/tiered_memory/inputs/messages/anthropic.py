@@ -32,7 +32,7 @@ def converted(message: Message, what: str) -> Iterator[Message]:
             call = _call(part, message, where)
             if all(call["id"] != known["id"] for known in calls):
                 calls.append(call)
-        elif part["type"] == "tool_result" and message.role != "assistant":
+        elif part["type"] == "tool_result":
             results.append(_result(part, message, where))
         else:
             parts.append(part if message.native else _common_part(part))  # an adapter has its own way back
@@ -50,6 +50,8 @@ def _call(part: Part, message: Message, what: str) -> dict[str, Any]:
 
 
 def _result(part: Part, message: Message, what: str) -> Message:
+    if message.role == "assistant":
+        raise InvalidInput(f"{what} is a tool_result in a reply. Put it in the next message, with role 'user'.")
     if not part.get("tool_use_id"):
         raise InvalidInput(f"{what} is a tool_result with no tool_use_id. Set it to the id of the call it answers.")
     call_id = checks.identifier(part["tool_use_id"], f"{what}.tool_use_id")

@@ -64,13 +64,23 @@ def fields_of(given: Any, what: str) -> Mapping[str, Any]:
     if hasattr(given, "model_dump") and hasattr(given, "role") and not hasattr(given, "blocks"):
         fields = dumped(given)
         if "parts" not in fields:  # Gemini's words are there, and would be passed over
-            return {name: value for name, value in fields.items() if name in _KNOWN}
+            given = {name: value for name, value in fields.items() if name in _KNOWN}
     if not isinstance(given, Mapping):
         raise InvalidInput(
             f"{what} is a {type(given).__name__}. Give a Message or a dict with role and content; "
             "a framework's messages go through its adapter."
         )
-    return given
+    return _with_functions_as_tools(given)
+
+
+def _with_functions_as_tools(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """In OpenAI's older form a call has no id, and its result names the function instead."""
+    if fields.get("role") == "function" and fields.get("name"):
+        return {**fields, "role": "tool", "tool_call_id": fields["name"]}
+    function = dumped(fields.get("function_call"))
+    if isinstance(function, Mapping) and not fields.get("tool_calls"):
+        return {**fields, "function_call": None, "tool_calls": [{"id": function.get("name"), "function": function}]}
+    return fields
 
 
 def checked_content(content: Any, what: str) -> Content:
