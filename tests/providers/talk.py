@@ -79,6 +79,7 @@ WAYS = {
     "openai": _way(strict.Chat, through_openai, clients.plain_openai),
     "openai deepseek": _way(strict.DeepSeek, through_openai, clients.plain_openai),
     "openai openrouter": _way(strict.OpenRouter, through_openai, clients.plain_openai),
+    "openai gemini": _way(strict.GeminiChat, through_openai, clients.plain_openai),
     "openai gemma": _way(strict.Gemma, through_openai, clients.plain_openai),
     "langchain gemma": _way(strict.Gemma, through_langchain, clients.langchain_openai),
     "langchain deepseek": _way(strict.DeepSeek, through_langchain, clients.langchain_deepseek),

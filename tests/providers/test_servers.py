@@ -8,7 +8,7 @@ from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 
 from tests.providers import clients
-from tests.providers.talk import SYSTEM, look_up
+from tests.providers.talk import SYSTEM, look_up, talking
 from tests.support import strict
 
 CLIENTS = {
@@ -95,3 +95,13 @@ def test_a_server_refuses_each_breach_of_its_rules(kind):
         answer = server.answer(changed(accepted, path, change))
         assert answer.status == 400, path
         assert reason in answer.body["message"], path
+
+
+def test_geminis_compatible_endpoint_refuses_a_call_without_its_signature(sqlite_memory):
+    with talking("openai gemini", sqlite_memory) as (server, ask):
+        server.plan(1)
+        ask("What is new?")
+
+    answer = server.answer(changed(server.requests[-1], ("messages", 2, "tool_calls", 0, "extra_content"), GONE))
+
+    assert "missing a thought_signature" in answer.body["message"]

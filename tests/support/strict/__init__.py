@@ -5,9 +5,9 @@ with Claude() as server:
     ...                     # server.root, .requests, .rejected
 """
 
-from tests.support.strict.chat import Chat, DeepSeek, Gemma, OpenRouter
+from tests.support.strict.chat import Chat, DeepSeek, GeminiChat, Gemma, OpenRouter
 from tests.support.strict.claude import Bedrock, Claude
 from tests.support.strict.gemini import Gemini
 from tests.support.strict.responses import Responses
 
-__all__ = ["Bedrock", "Chat", "Claude", "DeepSeek", "Gemini", "Gemma", "OpenRouter", "Responses"]
+__all__ = ["Bedrock", "Chat", "Claude", "DeepSeek", "Gemini", "GeminiChat", "Gemma", "OpenRouter", "Responses"]

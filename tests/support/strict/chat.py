@@ -80,3 +80,22 @@ class OpenRouter(DeepSeek):
             {"type": "reasoning.text", "text": reply.thought, "format": "google-gemini-v1", "index": 0},
             {"type": "reasoning.encrypted", "data": seal(reply.thought), "format": "google-gemini-v1", "index": 1},
         ]
+
+
+class GeminiChat(Chat):
+    """Gemini's compatible endpoint, which signs the first call of each step."""
+
+    def body(self, request, reply):
+        body = super().body(request, reply)
+        for call in body.body["choices"][0]["message"].get("tool_calls", [])[:1]:
+            call["extra_content"] = _signed(call)
+        return body
+
+    def own_fault(self, request):
+        firsts = [message["tool_calls"][0] for message in request["messages"] if "tool_calls" in message]
+        is_whole = all(call.get("extra_content") == _signed(call) for call in firsts)
+        return None if is_whole else "Function call is missing a thought_signature"
+
+
+def _signed(call):
+    return {"google": {"thought_signature": seal(call["id"])}}

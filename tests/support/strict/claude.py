@@ -56,7 +56,8 @@ class Claude(StrictServer):
         return None
 
     def blocks(self, reply):
-        blocks = [{"type": "thinking", "thinking": reply.thought, "signature": self._sign(reply.thought, reply)}]
+        thought = reply.thought if reply.number % 2 else ""  # newer models may show only the signature
+        blocks = [{"type": "thinking", "thinking": thought, "signature": self._sign(thought, reply)}]
         if self.seals_thinking and reply.number % 3 == 0:
             blocks.append({"type": "redacted_thinking", "data": self._sign(None, reply)})
         if reply.text:
@@ -143,7 +144,7 @@ def _events(block):
     opening, deltas = block, []
     if block["type"] == "thinking":
         opening = block | {"thinking": "", "signature": ""}
-        deltas = [{"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature")]
+        deltas = [{"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature") if block[name]]
     elif block["type"] == "text":
         opening, deltas = block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
     elif block["type"] == "tool_use":
