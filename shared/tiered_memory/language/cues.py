@@ -24,7 +24,10 @@ class Cue(Flag):
     """It asks about earlier talk, about what happened, or for a fact about the user."""
 
 
-_SAID = r"said|told|gave|wrote|showed|suggested|recommended|mentioned|explained|proposed|advised|provided|listed"
+_SAID = (
+    "said|told|gave|wrote|showed|suggested|recommended|mentioned|explained|proposed|advised|provided|listed"
+    "|outlined|described|shared"
+)
 _SAY = r"say|tell|give|write|show|suggest|recommend|mention|explain|propose|advise|provide|list"
 _PATTERNS = {
     Cue.PERSONAL: r"\b(?:i|me|my|mine|myself|we|us|our|remember|remind|earlier|last time|again)\b"
@@ -42,7 +45,7 @@ _PATTERNS = {
     Cue.AMOUNT: r"\bhow (?:many|much|old|long)\b|多少|多大|几[个次岁]",
 }
 _EARLIER_TALK = (
-    rf"\b(?:i|we)(?:'ve| have| had)?(?: \w+)? (?:{_SAID}|asked|discussed|talked|decided|agreed|brought up|shared)\b"
+    rf"\b(?:i|we)(?:'ve| have| had)?(?: \w+)? (?:{_SAID}|asked|discussed|talked|decided|agreed|planned|brought up)\b"
     r"|\b(?:you (?:remember|recall|know about)|remember (?:when|what|how|where)|remind me (?!to\b)|so far|last time"
     r"|(?:based on|considering|given) (?:all |what |everything |how )?(?:my|our|i|we)"
     r"|(?:our|previous|past|earlier) (?:conversation|chat|session|discussion|talk)s?)\b"
@@ -57,16 +60,17 @@ _QUESTION = (
 _REPORT = (
     r"(?:^\W*|\b(?:you|please) )(?:tell me|list|summari[sz]e|sum up|recap|describe|walk me through|remind me (?!to\b)"
     r"|give me an? (?:\w+ ){0,3}(?:summary|overview|recap|timeline|list))"
-    r"|告诉我|总结|列出|列举|梳理|概括|说说"
+    r"|\bdo you (?:know|remember|recall)\b|告诉我|总结|列出|列举|梳理|概括|说说"
 )
 _TASK = (
     r"\b(?:(?:can|could|would|will|do) you|(?:can|could|should|shall) (?:i|we)|how (?:do|would) (?:i|we)|how to"
     r"|(?:what|how) about (?:a|an|we)|help me|(?:i|we) (?:can|could|should))\b"
-    r"|帮我|给我|替我|能不能|可不可以|可以|[该要想]怎么|应该|该不该|怎么[办做写]|如何(?!\W*$)|你觉得"
+    r"|(?:^|[\W请你能以])[帮给替]我|能不能|可不可以|[我你]们?可以|可以.*吗|[该要想]怎么|该不该|怎么[办做写]|如何(?!\W*$)|你觉得"
 )
 _PAST_TENSE = (
     r"\b(?:did|was|were|had|happened|(?:have|has) (?:i|we|my|our))\b|之前|以前|曾经?|当时|后来|[^不难经]过(?!敏)"
 )
+_WHAT_SOMEONE_LIKES = "(?:喜欢|爱|不能?)[吃喝买玩]什么"
 # "Tell me the capital of Peru" says nothing of the one who asks.
 _POLITE_FRAME = (
     r"\b(?:(?:tell|give|show|teach|write|help) (?:me|us)|to me|i (?:wonder|want to know)|how do i)\b"
@@ -116,7 +120,7 @@ def _kind_of_question(sentence: str) -> Cue:
     wants_work = not reports and re.search(_TASK, sentence)
     if not wants_work and re.search(_PAST_TENSE, sentence):
         return Cue.FACT | Cue.PAST
-    if wants_work or re.search(_PATTERNS[Cue.ADVICE], sentence):
+    if wants_work or re.search(_PATTERNS[Cue.ADVICE], re.sub(_WHAT_SOMEONE_LIKES, " ", sentence)):
         return Cue.NONE
     is_personal = re.search(_PATTERNS[Cue.PERSONAL], re.sub(_POLITE_FRAME, " ", sentence))
     return Cue.FACT | Cue.PAST if is_personal else Cue.FACT

@@ -101,7 +101,8 @@ class Writer:
 
     def cards(self, ranked: Sequence[Ranked], room: int | None) -> list[Card]:
         in_view = {each.row for each in ranked}
-        return [self._card(each, size, in_view) for each, size in zip(ranked, self._sizes(ranked, room), strict=True)]
+        sizes = self._sizes(ranked, room)
+        return [self._card(each, sizes[place], in_view, leads=place < _LEADING) for place, each in enumerate(ranked)]
 
     def _sizes(self, ranked: Sequence[Ranked], room: int | None) -> list[int]:
         """The tokens of each card's text. Rather than lose the last cards for lack of room, long ones shrink."""
@@ -120,7 +121,7 @@ class Writer:
         texts = [self._chunks[row].text for row in rows]
         return ["".join(texts)] if rows[-1] - rows[0] == 1 else texts
 
-    def _card(self, ranked: Ranked, size: int, in_view: set[int]) -> Card:
+    def _card(self, ranked: Ranked, size: int, in_view: set[int], *, leads: bool) -> Card:
         """A neighbour that has a card, or that a better card quotes, is left out. One that is whole is a source."""
         hit = ranked.hit()
         notes = ["since changed"] if ranked.outdated else []
@@ -128,7 +129,7 @@ class Writer:
         whole: list[int] = []
         if ranked.before is not None and self._needs_lead_in(ranked.row, ranked.before, in_view):
             text = one_line(self._chunks[ranked.before].text)
-            quote = self._lead_in(text, int(size * _LEAD_IN_SHARE))
+            quote = self._lead_in(text, int(size * _LEAD_IN_SHARE), leads=leads)
             notes.append(f'after {self._named(ranked.before)}"{quote}"')
             size -= self._count(quote)
             if quote == text and ranked.before not in in_view and self._is_whole_turn(ranked.before):
@@ -154,9 +155,9 @@ class Writer:
         is_bare_answer = heads["length"][row] < _FRAGMENT and heads["traits"][before] & traits.HAS_QUESTION
         return before in self._chunks and bool(before not in in_view or is_bare_answer)
 
-    def _lead_in(self, text: str, room: int) -> str:
-        """A short turn whole, and of a longer one its last question."""
-        if self._count(text) <= min(room, _NEIGHBOUR_TOKENS):
+    def _lead_in(self, text: str, room: int, *, leads: bool) -> str:
+        """The last question of the turn before. A leading card quotes a short turn whole."""
+        if leads and self._count(text) <= min(room, _NEIGHBOUR_TOKENS):
             return text
         said = sentences(text) or [""]
         question = next((each for each in reversed(said) if each.endswith(("?", "？"))), said[-1])

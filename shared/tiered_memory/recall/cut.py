@@ -33,11 +33,9 @@ def worth_keeping(store: Store, found: Candidates, scores: Scores, *, for_cards:
     policy = store.policy
     if not policy.recall_cut:
         return np.ones(len(found.rows), bool)
-    least_cosine = policy.min_similarity
-    if least_cosine is None:
-        least_cosine = assumed_scale(store.embedder).cosine(_RELEVANT_SPREADS)
-    by_context = "conversation" in policy.recall_signals
-    keep = _relevant(found, scores.signals, least_cosine=least_cosine, by_context=by_context)
+    keep = matches(store, found) | (found.in_period > 0)
+    if "conversation" in policy.recall_signals and keep.any():
+        keep |= _is_near_a_match(found, scores.signals)
     if for_cards:
         keep &= ~_is_mere_talk(found)
     share = _CARD_SHARE_OF_BEST if for_cards and not digs_deep else _SHARE_OF_BEST
@@ -52,17 +50,24 @@ def shortlist_sizes(store: Store, k: int) -> Iterator[int]:
         count *= 4
 
 
-def _relevant(found: Candidates, signals: Signals, *, least_cosine: float, by_context: bool) -> Mask:
-    keep: Mask = (found.keywords > 0) | (found.in_period > 0)
-    if found.vector is not None:
-        keep |= (found.cosine >= least_cosine) & (found.index.scales[found.rows] > 0)
-    if by_context and keep.any():
-        keep |= signals["answers_a_match"] > _GOOD_MATCH
-        # Where one text holds the whole query, its neighbours add nothing.
-        if found.coverage.max() < _WHOLE_QUERY:
-            keep |= signals["words_nearby"] > 0
-        keep |= signals["named_speaker"] * (signals["near_a_match"] + signals["follows_a_match"]) > 0
-    return keep
+def matches(store: Store, found: Candidates) -> Mask:
+    """Has a keyword of the query, or is closer in meaning than unrelated texts are."""
+    has_keyword: Mask = found.keywords > 0
+    if found.vector is None:
+        return has_keyword
+    least_cosine = store.policy.min_similarity
+    if least_cosine is None:
+        least_cosine = assumed_scale(store.embedder).cosine(_RELEVANT_SPREADS)
+    return has_keyword | (found.cosine >= least_cosine) & (found.index.scales[found.rows] > 0)
+
+
+def _is_near_a_match(found: Candidates, signals: Signals) -> Mask:
+    near: Mask = signals["answers_a_match"] > _GOOD_MATCH
+    # Where one text holds the whole query, its neighbours add nothing.
+    if found.coverage.max() < _WHOLE_QUERY:
+        near |= signals["words_nearby"] > 0
+    near |= signals["named_speaker"] * (signals["near_a_match"] + signals["follows_a_match"]) > 0
+    return near
 
 
 def _is_mere_talk(found: Candidates) -> Mask:

@@ -16,6 +16,7 @@ Values = NDArray[np.float64]
 REACH = 2
 """How many turns before and after a turn count as its surroundings."""
 _USERS_HEAD_START = 0.3
+_LONGEST_INSTRUCTION = 80  # keywords
 _CENTRE_SAMPLE = 256
 _FEWEST_FOR_A_CENTRE = 30
 
@@ -58,9 +59,11 @@ class Layout:
 
     @cached_property
     def instructions(self) -> Rows:
-        """The user's messages that say how to answer from then on."""
+        """The user's messages that say how to answer from then on. A long one is more likely a pasted prompt."""
         rows = np.flatnonzero(self._heads["traits"] & INSTRUCTION)
-        return rows[self._heads["role"][rows] == ROLES["user"]]
+        turns = self.turn_of_row[rows]
+        is_short = (self.first_row[turns] == self.last_row[turns]) & (self.lengths[rows] <= _LONGEST_INSTRUCTION)
+        return rows[is_short & (self._heads["role"][rows] == ROLES["user"])]
 
     @cached_property
     def centre(self) -> NDArray[np.float32] | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tiered_memory.language.cues import Cue
+from tiered_memory.language.cues import Cue, asks
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates
@@ -11,7 +11,7 @@ FEWEST, FEW = 3, 5
 ENOUGH = 10
 """So many cards are not worth a second round trip for more."""
 
-_CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.8  # to the best score
+_CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.65  # to the best score
 _MOST_WORDS = 0.6
 _FAMILIAR_WORDS = 0.75
 
@@ -20,10 +20,12 @@ def is_about_the_past(found: Candidates, query: Query, *, now: int) -> bool:
     """Wording alone cannot tell "When did the kiln break?" from "When did Rome fall?"; what is stored can."""
     if Cue.ASSISTANT in query.cues or (Cue.PAST | Cue.PERSONAL) in query.cues:
         return True
+    if query.speakers and asks(query.text):
+        return True
     if not query.cues & (Cue.PAST | Cue.FACT):
         return False
     names_the_past = found.in_period.any() and any(start <= now for start, _ in query.periods)
-    return bool(query.speakers or names_the_past or _is_well_matched(found))
+    return bool(names_the_past or _is_well_matched(found))
 
 
 def cards_for(scores: Values, *, about_the_past: bool) -> int:

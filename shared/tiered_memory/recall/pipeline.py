@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tiered_memory.archive.filters import Filters
 from tiered_memory.language.cues import is_small_talk
-from tiered_memory.recall import cards, conflicts, cut, gate, need, rank
+from tiered_memory.recall import cards, conflicts, cut, gate, instructions, need, rank
 from tiered_memory.recall.cards import Card
 from tiered_memory.recall.gather import gather
 from tiered_memory.recall.rewrite import borrowed_from, shortened
@@ -65,9 +65,13 @@ def recall(
     if as_needed:
         k = min(k, need.cards_for(scores.total[order], about_the_past=digs_deep))
 
+    instruction = instructions.best_slot(store, found)
+
     # One round trip, unless the texts show that too many of the best are unfit.
     for count in cut.shortlist_sizes(store, k):
         slots = cut.distinct(found, order, count=count, across_kinds=with_lines) if policy.recall_cut else order[:count]
+        if instruction is not None and found.turns[instruction] not in found.turns[slots]:
+            slots.append(instruction)
         best = rank.explained(found, scores, slots)
         if with_lines:
             cards.note_surroundings(found, scores, best, generous=digs_deep)
@@ -84,7 +88,8 @@ def recall(
     ranked = rank.reranked(store, ranked, f"{borrowed} {question}".strip(), degraded)
     if policy.recall_newer_first:
         ranked = conflicts.newer_first(found, ranked, asked)
+    ranked = instructions.first(ranked, k, with_slot=instruction)
     if not with_lines:
-        return Recalled([Card(each.hit(), "") for each in ranked[:k]], degraded, found)
+        return Recalled([Card(each.hit(), "") for each in ranked], degraded, found)
     writer = cards.Writer(found, asked, shortlist.chunks, policy, scope.zone(user))
-    return Recalled(writer.cards(ranked[:k], room if as_needed else None), degraded, found)
+    return Recalled(writer.cards(ranked, room if as_needed else None), degraded, found)

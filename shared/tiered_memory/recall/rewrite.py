@@ -86,8 +86,8 @@ def _is_follow_up(text: str) -> bool:
 
 def rewrite(question: str, *, now: datetime, known_speakers: Names, borrowed: str = "") -> Query:
     text, speakers = _in_first_person(question, known_speakers) if known_speakers.first else (question, ())
-    unframed = without_frames(text)
-    if terms(unframed):
+    cues = cues_of(f"{question} {borrowed}")
+    if (speakers or cues & (Cue.PERSONAL | Cue.PAST)) and terms(unframed := without_frames(text)):
         text = unframed
     weights = _weighted_terms(text) or dict.fromkeys(terms(question), 1.0)
     own = list(weights)
@@ -103,7 +103,7 @@ def rewrite(question: str, *, now: datetime, known_speakers: Names, borrowed: st
         pairs=frozenset(term_hash(term) for term in own if _may_be_a_cjk_word(term)),
         speakers=speakers,
         periods=tuple((micros(period.start), micros(period.end)) for period in periods),
-        cues=cues_of(f"{question} {borrowed}"),
+        cues=cues,
         is_chinese=_is_mostly_chinese(whole),
     )
 
