@@ -9,9 +9,9 @@ from tiered_memory.recall.search import Candidates
 
 FEWEST, FEW = 3, 5
 ENOUGH = 10
-"""So many cards are not worth a second round trip for more."""
+"""A question about the past gets so many even if one hit stands out, and no second round trip for more."""
 
-_CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.65  # to the best score
+_CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.6  # to the best score
 _MOST_WORDS = 0.6
 _FAMILIAR_WORDS = 0.75
 
@@ -32,7 +32,7 @@ def cards_for(scores: Values, *, about_the_past: bool) -> int:
     """`scores` are in falling order. Those far below the best add tokens and seldom evidence."""
     margin = _CLOSE_FOR_THE_PAST if about_the_past else _CLOSE_FOR_A_REQUEST
     close = int(np.count_nonzero(scores >= scores[:1] - margin))
-    return max(close, FEW) if about_the_past else min(max(close, FEWEST), FEW)
+    return max(close, ENOUGH) if about_the_past else min(max(close, FEWEST), FEW)
 
 
 def _is_well_matched(found: Candidates) -> bool:

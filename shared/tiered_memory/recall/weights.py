@@ -39,7 +39,7 @@ FITTED = {
 CHOSEN = {
     "identifier": Weight("keywords", 8.0, 8.0),
     "whole_query": Weight("keywords", 2.0, 1.0),
-    "second_step": Weight("keywords", 1.0, 1.5),
+    "second_step": Weight("keywords", 1.5, 2.0),
     "is_memory": Weight("kind", 1.0, 1.0),
     "faded": Weight("weight", -1.0, -1.0),
     "corrected": Weight("weight", -4.0, -4.0),
