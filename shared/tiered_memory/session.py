@@ -74,11 +74,22 @@ class Session:
     ) -> Context:
         """What to send to the model for `query`, by default the last user message. It stores no message.
 
-        `shared` names other users to recall from too. `note_use=False` leaves the recalled memories to fade as if
-        they had not been used.
+        Once tool steps follow the question, window and block stay as they were, and each request extends the last.
+
+        Args:
+            query: The question, whether it is stored yet or not.
+            max_tokens: A budget in place of the policy's. It bounds the tool steps too, unless the policy was given
+                `turn_tokens`.
+            shared: Other users to recall from too.
+            note_use: False leaves the recalled memories to fade as if they had not been used.
         """
-        policy = self._scope.store.policy
-        budget = policy.max_tokens if max_tokens is None else checks.count(max_tokens, "max_tokens", least=1)
+        return self._context(query, max_tokens=max_tokens, shared=shared, note_use=note_use)
+
+    def _context(
+        self, query: str | None = None, *, max_tokens: int | None = None, shared: Iterable[UserMemory] = (), **more: Any
+    ) -> Context:
+        """For the adapters: `more` are the other fields of `context.Options`."""
+        budget = None if max_tokens is None else checks.count(max_tokens, "max_tokens", least=1)
         question = None if query is None else checks.text(query, "query", may_be_blank=True)
         others = [getattr(user, "_scope", None) for user in shared] if isinstance(shared, Iterable) else [None]
         scopes = {(scope.store, scope.owner): scope for scope in others if isinstance(scope, Scope)}
@@ -87,9 +98,8 @@ class Session:
         scopes.pop((self._scope.store, self._scope.owner), None)
         with span("context"):
             catch_up(self._scope, in_session=sessions.key_of(self._id), embedded_too=True)
-            return context.build(
-                self._scope, self._id, question, budget=budget, shared=list(scopes.values()), note_use=note_use
-            )
+            options = context.Options(max_tokens=budget, shared=list(scopes.values()), **more)
+            return context.build(self._scope, self._id, question, options)
 
     def set_goal(self, text: str | None) -> None:
         """Keep this task in view at every turn. None removes it."""

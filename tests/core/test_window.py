@@ -55,8 +55,9 @@ def test_the_arguments_of_a_call_count_against_the_budget(memory):
     chat = memory.user("ana").session("s")
     chat.add([user("save this"), calling("c", arguments="x" * 20_000), result("c"), assistant("Saved.")])
 
-    assert chat.context("next", max_tokens=1000).messages == ()
-    assert chat.context("next", max_tokens=10_000).tokens > 5000
+    _, folded, answer = texts(chat.context("next", max_tokens=1000).messages)
+    assert "1. look_up(xxx" in folded and "→ done" in folded and answer == "Saved."
+    assert chat.context("next", max_tokens=100_000).tokens > 5000
 
 
 def test_long_tool_output_is_cut_in_the_middle_in_the_window_only(memory):
@@ -73,9 +74,9 @@ def test_long_tool_output_is_cut_in_the_middle_in_the_window_only(memory):
     assert chat.messages()[2].text == output
 
 
-def test_reasoning_stays_only_while_its_turn_is_under_way(sqlite_memory):
+def test_signed_thinking_stays_only_while_its_turn_is_under_way(sqlite_memory):
     chat = sqlite_memory.user("ana").session("s")
-    thought = {"type": "reasoning", "reasoning": "Let me look."}
+    thought = {"type": "thinking", "thinking": "Let me look.", "signature": "s"}
     chat.add([user("weather?"), calling("c", content=[thought]), result("c")])
     assert chat.context().messages[1].content == [thought]
 
@@ -115,7 +116,7 @@ def test_what_goes_first_when_space_is_short(open_store):
     def shown(budget):
         context = chat.context("zebra kettle", max_tokens=budget)
         sent = str(context.to_openai())
-        parts = ["Arrange a return", "Never ring", "answer 10", "Porto", "leaks", "parcel 4471", "question 1'"]
+        parts = ["Arrange a return", "Never ring", "answer 10", "Porto", "leaks", "parcel 4471", "question 4'"]
         return [part in sent for part in parts]
 
     # Each part arrives at a larger budget than all those before it.
@@ -200,11 +201,11 @@ def test_any_history_and_any_budget_give_a_valid_request_within_the_budget(open_
             request = context.to_messages()
             assert_valid_request(context.to_openai())
             arguments = [call["function"]["arguments"] for message in request for call in message.tool_calls]
-            if context.degraded:
-                assert [message.role for message in request] == ["user"]
-            else:
+            if not any(" over the budget" in reason for reason in context.degraded):
                 assert context.tokens <= budget
-                assert sum(map(counter, texts(request) + arguments)) <= budget
+                # Under the last counter, two texts cost more once they are joined into one message.
+                sent = texts(request) if counter in (estimate_tokens, len) else [*texts(context.messages), context.text]
+                assert sum(map(counter, sent + arguments)) <= budget
             assert sum(context.token_split.values()) == context.tokens
             if question is not None:
                 assert [each.text for each in request if each.role == "user"][-1].strip().endswith(question.strip())

@@ -103,7 +103,7 @@ def test_extras_undo_neither_a_cut_nor_a_redaction_nor_dropped_reasoning(open_me
     history.add_messages([HumanMessage("Weather?"), AIMessage([thinking, use], tool_calls=[CALL]), result])
     _, call, output = history.messages
     assert call.content == [use | {"input": {"city": "X"}}]
-    assert len(output.text) < 1000
+    assert len(output.text) < 1600
 
     history.add_ai_message("Rain.")
     assert history.messages[1].content == [use | {"input": {"city": "X"}}]

@@ -42,11 +42,15 @@ def speaker_texts(messages: Iterable[Message]) -> list[tuple[str, str]]:
 
 def entities(known: Sequence[str], texts: Iterable[str]) -> list[str]:
     """The latest mentioned, last."""
+    latest = deque(texts, maxlen=2 * _CANDIDATES)
+    return with_latest_last(known, (name for text in latest for name in names_in(text[:_READ_CHARACTERS])))
+
+
+def with_latest_last(known: Sequence[str], mentioned: Iterable[str]) -> list[str]:
     found = dict.fromkeys(known)
-    for text in deque(texts, maxlen=2 * _CANDIDATES):
-        for name in names_in(text[:_READ_CHARACTERS]):
-            found.pop(name, None)
-            found[name] = None
+    for name in mentioned:
+        found.pop(name, None)
+        found[name] = None
     return list(found)[-MOST_ENTITIES:]
 
 

@@ -1,33 +1,50 @@
-"""Messages as turns that are valid in a request, and their cost in tokens."""
+"""Messages as turns and steps that are valid in a request."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+from tiered_memory.providers import reasoning
 from tiered_memory.storage.messages import StoredMessage
-from tiered_memory.text.tokens import Counter, cut_middle
-from tiered_memory.types import REASONING_PARTS, TEXT_PARTS, Message
+from tiered_memory.types import Message
 
-MESSAGE_OVERHEAD = 4
-ATTACHMENT_TOKENS = 85  # a small image; its bytes are never counted as text
-_SHORTEST_OUTPUT = 16
-_LONGEST_TURN = 2000
+_LONGEST_TURN = 20_000
 
 Step = list[Message]
 """One message, or an assistant's tool calls with all of their results."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Turn:
     """A user message and all that answers it. What precedes the first user message is a turn with no question."""
 
-    question: Message | None
-    steps: list[Step]
-    items: tuple[int, ...]
-    answered: bool
+    stored: Sequence[StoredMessage]
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """What was worked out from it, for the next context that shows it."""
 
     @property
+    def question(self) -> Message | None:
+        first = self.stored[0].message
+        return first if first.role == "user" else None
+
+    @property
+    def answered(self) -> bool:
+        return is_answer(self.stored[-1].message)
+
+    @cached_property
+    def replies(self) -> list[Message]:
+        """All that follows the question."""
+        return [each.message for each in self.stored[1 if self.question else 0 :]]
+
+    @cached_property
+    def items(self) -> tuple[int, ...]:
+        return tuple(each.item for each in self.stored)
+
+    @cached_property
     def messages(self) -> list[Message]:
-        return [*([self.question] if self.question else []), *(message for step in self.steps for message in step)]
+        replies = [message for step in steps_of(self.replies) for message in step]
+        return [self.question, *replies] if self.question else replies
 
 
 def turns_of(newest_first: Iterable[StoredMessage]) -> Iterator[Turn]:
@@ -36,79 +53,39 @@ def turns_of(newest_first: Iterable[StoredMessage]) -> Iterator[Turn]:
     for stored in newest_first:
         gathered.append(stored)
         if stored.message.role == "user" or len(gathered) == _LONGEST_TURN:
-            yield _turn(gathered[::-1])
+            yield Turn(gathered[::-1])
             gathered = []
     if gathered:
-        yield _turn(gathered[::-1])
+        yield Turn(gathered[::-1])
 
 
-def _turn(stored: Sequence[StoredMessage]) -> Turn:
-    messages = [each.message for each in stored]
-    answered = messages[-1].role == "assistant" and not messages[-1].tool_calls
-    question = messages.pop(0) if messages[0].role == "user" else None
-    return Turn(question, list(_steps(messages)), tuple(each.item for each in stored), answered)
+def is_answer(message: Message) -> bool:
+    return message.role == "assistant" and not message.tool_calls
 
 
-def _steps(messages: Sequence[Message]) -> Iterator[Step]:
-    """Calls that lack a result, and results that lack a call, are left out: no provider accepts them."""
-    for place, message in enumerate(messages):
+def steps_of(replies: Sequence[Message], *, running: bool = False) -> Iterator[Step]:
+    """Calls that lack a result, and results that lack a call, are left out: no provider accepts them.
+
+    What was said beside such calls stays, unless the turn is `running` and their results may yet come.
+    """
+    for place, message in enumerate(replies):
         if message.tool_calls:
-            wanted = [call["id"] for call in message.tool_calls]
-            results: dict[str | None, Message] = {}
-            for later in messages[place + 1 :]:
-                if later.role == "tool" and later.tool_call_id in wanted:
-                    results.setdefault(later.tool_call_id, later)
-                elif later.role == "assistant":
-                    break
-            if len(results) == len(wanted):
-                yield [message, *results.values()]
-            elif message.text:
-                yield [replace(message, tool_calls=[], native={})]
+            results, closed = _results_of(replies, place)
+            if len(results) == len(message.tool_calls):
+                yield [message, *results]
+            elif message.text and (closed or not running):
+                yield [reasoning.without_calls(message)]
         elif message.role != "tool" and message.content:
             yield [replace(message, tool_call_id=None) if message.tool_call_id else message]
 
 
-def without_reasoning(turn: Turn) -> Turn:
-    steps = [[_without_reasoning(message) for message in step] for step in turn.steps]
-    return replace(turn, steps=[step for step in steps if step[0].content or step[0].tool_calls])
-
-
-def _without_reasoning(message: Message) -> Message:
-    if message.role != "assistant" or not isinstance(message.content, list):
-        return message
-    return replace(message, content=[part for part in message.content if part["type"] not in REASONING_PARTS] or None)
-
-
-def message_tokens(message: Message, count: Counter) -> int:
-    tokens = MESSAGE_OVERHEAD + count(message.text) + (count(message.name) if message.name else 0)
-    for call in message.tool_calls:
-        tokens += MESSAGE_OVERHEAD + count(call["function"]["name"]) + count(call["function"]["arguments"])
-    for part in message.content if isinstance(message.content, list) else ():
-        if part["type"] in REASONING_PARTS:
-            tokens += sum(count(part[name]) for name in (part["type"], "text") if isinstance(part.get(name), str))
-        elif part["type"] not in TEXT_PARTS:
-            tokens += ATTACHMENT_TOKENS
-    return tokens
-
-
-def fitted(
-    steps: Sequence[Step], *, room: int, longest_output: int, count: Counter
-) -> tuple[list[Message], int] | None:
-    """The steps' messages and their tokens, with tool output cut as far as it takes; None if that is not enough."""
-    messages = [message for step in steps for message in step]
-    tokens = [message_tokens(message, count) for message in messages]
-    outputs = sorted(cost for message, cost in zip(messages, tokens, strict=True) if message.role == "tool")
-    # Short outputs stay whole, and the long ones share equally what room is left.
-    limit, spare = longest_output, room - sum(tokens) + sum(outputs)
-    for place, cost in enumerate(outputs):
-        if cost > (share := spare // (len(outputs) - place)):
-            limit = min(limit, share)
-            break
-        spare -= cost
-    limit = max(limit, _SHORTEST_OUTPUT)
-    for place, message in enumerate(messages):
-        if message.role == "tool" and tokens[place] > limit:
-            around = message_tokens(replace(message, content=None), count)
-            messages[place] = replace(message, content=cut_middle(message.text, limit - around, count))
-            tokens[place] = message_tokens(messages[place], count)
-    return (messages, sum(tokens)) if sum(tokens) <= room else None
+def _results_of(replies: Sequence[Message], place: int) -> tuple[list[Message], bool]:
+    """And whether the assistant has spoken again since."""
+    wanted = {call["id"] for call in replies[place].tool_calls}
+    results: dict[str | None, Message] = {}
+    for later in map(replies.__getitem__, range(place + 1, len(replies))):
+        if later.role == "assistant":
+            return list(results.values()), True
+        if later.role == "tool" and later.tool_call_id in wanted:
+            results.setdefault(later.tool_call_id, later)
+    return list(results.values()), False

@@ -1,89 +1,160 @@
-"""The window: the end of the conversation, admitted turn by turn while there is room."""
+"""The window: the turns before the question.
 
-from collections.abc import Iterable
-from itertools import islice
+A prompt cache serves only a request that begins as an earlier one did. So a finished turn always looks the same, and
+the window starts at every fifth turn of the conversation: it grows four times, and then five turns leave together.
+"""
 
-from tiered_memory.language.salience import looks_back
-from tiered_memory.short_term.turns import Turn, fitted, message_tokens, turns_of, without_reasoning
-from tiered_memory.storage.messages import StoredMessage
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tiered_memory.providers import reasoning, request
+from tiered_memory.short_term import folding
+from tiered_memory.short_term.sizes import Sized, cut_to, sized
+from tiered_memory.short_term.turns import Turn, steps_of
+from tiered_memory.text.block import defused
 from tiered_memory.text.tokens import Counter
-from tiered_memory.types import Message
+from tiered_memory.types import TEXT_PARTS, Message
 
-_WIDENING = 2
+_STRIDE = 5
+_NEWEST_TURNS = 2
+_TOOL_SHARE = 10
+_LEAST_TOOL_TOKENS = 100
+_LEAST_TOKENS_FOR_A_CUT_TURN = 100
+
+
+class Earlier(NamedTuple):
+    """The turns that a window may show."""
+
+    turns: Sequence[Turn]
+    """Newest first."""
+    questions: int
+    """How many the conversation has, up to the newest of these."""
+    is_whole: bool
+
+
+def stride(max_turns: int) -> int:
+    """How many turns leave the window together."""
+    return max(1, min(_STRIDE, max_turns - 1))
 
 
 class Window:
-    def __init__(
-        self,
-        newest_first: Iterable[StoredMessage],
-        query: str | None,
-        *,
-        stored_as: str | None,
-        max_turns: int,
-        count: Counter,
-    ) -> None:
-        """`stored_as` is how the query would read in the transcript, which redaction may have changed."""
-        turns = turns_of(newest_first)
+    def __init__(self, earlier: Earlier, question: Message | None, *, most: int, budget: int, count: Counter) -> None:
+        self.question = question
+        self._source = earlier
+        self._turns = earlier.turns[:most]
+        self._stride = stride(most)
+        self._budget = budget
         self._count = count
-        self._waiting = list(islice(turns, max_turns))
-        latest = self._waiting[0] if self._waiting else None
-        self._current: Turn | None = None
-        if latest and latest.question:
-            asked_again = not latest.answered and latest.question.text.strip() == (stored_as or "").strip()
-            if query is None or asked_again:
-                self._current = self._waiting.pop(0)
-        self.unstored_question = None if self._current else query
-        self.question = self._current.question if self._current else None if query is None else Message("user", query)
-        if self.question and looks_back(self.question.text):
-            self._waiting += islice(turns, max_turns * (_WIDENING - 1))
-        self.question_tokens = message_tokens(self.question, count) if self.question else 0
-        self.tokens = 0
-        self.shown_items = list(self._current.items[:1]) if self._current else []
-        self._earlier: list[Message] = []
-        self._answer: list[Message] = []
+        self._cut_newest: Sized | None = None
+        self.size = 0
+        """How many turns are admitted."""
 
     @property
-    def messages(self) -> list[Message]:
-        question = [self.question] if self._current and self.question else []
-        return [*self._earlier, *question, *self._answer]
+    def shown(self) -> list[Sized]:
+        """The admitted turns, oldest first."""
+        return [self._form(place) for place in reversed(range(self.size))]
 
     @property
     def earlier(self) -> list[Message]:
-        """The admitted messages before the question."""
-        return self._earlier
+        """The admitted messages."""
+        return self.messages_of(self.size)
 
-    def admit_answer(self, room: int, budget: int) -> None:
-        """What already follows the question, as in a tool loop. Its oldest steps go first."""
-        if self._current is None:
-            return
-        steps = (without_reasoning(self._current) if self._current.answered else self._current).steps
-        dropped = 0
-        while dropped < len(steps):
-            if fit := fitted(steps[dropped:], room=room, longest_output=budget // 2, count=self._count):
-                self._answer, self.tokens = fit[0], self.tokens + fit[1]
-                self.shown_items += () if dropped else self._current.items
-                return
-            dropped += 1 + (len(steps) - dropped) // 8
+    @property
+    def tokens(self) -> int:
+        return self.tokens_of(self.size)
 
-    def admit_turns(self, room: int, budget: int, *, most: int | None = None) -> None:
+    @property
+    def newest_is_cut(self) -> bool:
+        return self._cut_newest is not None
+
+    def turns_of(self, size: int) -> Sequence[Turn]:
+        return self._turns[:size]
+
+    def messages_of(self, size: int) -> list[Message]:
+        return [message for place in reversed(range(size)) for message in self._form(place).messages]
+
+    def tokens_of(self, size: int) -> int:
+        return sum(self._form(place).tokens for place in range(size))
+
+    def admit_newest(self, room: int) -> None:
+        """The last turn, cut if it must be, and the one before it if the two leave half of the room."""
+        if self._turns and not self._fitting(room, most=1) and room >= _LEAST_TOKENS_FOR_A_CUT_TURN:
+            cut = cut_to(self._form(0).messages, room * 2 // 3, self._count, roles=("user", "assistant", "tool"))
+            cut = _with_fillers_counted(cut, self._count)
+            self._cut_newest = cut if cut.tokens <= room else None
+        self.size = max(self._fitting(room, most=1), self._fitting(room // 2, most=_NEWEST_TURNS))
+
+    def size_for(self, room: int) -> int:
+        """The most turns that fit and start where later windows will start too, or failing that, that fit."""
+        fitting = self._fitting(room, most=len(self._turns))
+        if self._source.is_whole and fitting == len(self._source.turns):
+            return fitting
+        steady = fitting - (fitting - self._source.questions) % self._stride
+        # A single turn is worth it only where that keeps every window of the cycle steady.
+        least = 1 if fitting >= self._stride else _NEWEST_TURNS
+        return steady if steady >= least else max(fitting, self.size)
+
+    def _fitting(self, room: int, *, most: int) -> int:
         """Whole turns, newest first, up to the first that does not fit: a window has no gaps."""
-        for turn, fit in self._fitting(room, budget, most):
-            self._waiting.pop(0)
-            self._earlier[:0] = fit[0]
-            self.tokens += fit[1]
-            self.shown_items += turn.items
+        most = min(most, len(self._turns))
+        for place in range(most):
+            room -= self._form(place).tokens
+            if room < 0:
+                return place
+        return most
 
-    def preview(self, room: int, budget: int) -> list[Turn]:
-        """The further turns that this room would admit."""
-        return [turn for turn, _ in self._fitting(room, budget, None)]
+    def _form(self, place: int) -> Sized:
+        if place == 0 and self._cut_newest:
+            return self._cut_newest
+        turn = self._turns[place]
+        budget, form = turn.memo.get(Sized, (None, None))
+        if budget != self._budget:
+            form = _finished(turn, max(self._budget // _TOOL_SHARE, _LEAST_TOOL_TOKENS), self._count)
+            form = _with_fillers_counted(form, self._count)
+            turn.memo[Sized] = self._budget, form
+        assert isinstance(form, Sized)
+        return form
 
-    def _fitting(self, room: int, budget: int, most: int | None) -> list[tuple[Turn, tuple[list[Message], int]]]:
-        found = []
-        for turn in self._waiting[:most]:
-            plain = without_reasoning(turn)
-            steps = [[plain.question], *plain.steps] if plain.question else plain.steps
-            if (fit := fitted(steps, room=room, longest_output=budget // 8, count=self._count)) is None:
-                break
-            found.append((plain, fit))
-            room -= fit[1]
-        return found
+
+def as_asked(question: Message) -> Message:
+    """With any copy of a block in it made plain text."""
+    if isinstance(question.content, list):
+        parts = [
+            {**part, "text": defused(part["text"])} if part["type"] in TEXT_PARTS else part for part in question.content
+        ]
+        return question if parts == question.content else replace(question, content=parts)
+    text = defused(question.text)
+    return question if text == question.text else replace(question, content=text)
+
+
+def _finished(turn: Turn, tool_room: int, count: Counter) -> Sized:
+    """Its tool steps share `tool_room`: their results are cut, and if that is not enough they are folded."""
+    question = [as_asked(turn.question)] if turn.question else []
+    steps = list(steps_of(turn.replies))
+    replies = _with_needed_reasoning([message for step in steps for message in step])
+    said = sized([*question, *(message for message in replies if not _is_of_a_tool_step(message))], count)
+    whole = cut_to([*question, *replies], said.tokens + tool_room, count)
+    if whole.tokens <= said.tokens + tool_room:
+        return whole
+    tool_steps = [step for step in steps if step[0].tool_calls]
+    lines = [folding.line_of(step, number, count) for number, step in enumerate(tool_steps, start=1)]
+    note = folding.note_of(lines, tool_room, count)
+    rest = _with_needed_reasoning([step[0] for step in steps if not step[0].tool_calls])
+    return sized([*question, *note.messages, *rest], count)
+
+
+def _with_fillers_counted(turn: Sized, count: Counter) -> Sized:
+    """A turn that lacks a question, or ends in a tool's result, gets a message in the missing role."""
+    said = [message for message in turn.messages if message.role != "system"]
+    alternating = request.alternating([*said, Message("user")])
+    fillers = sized([message for message in alternating if request.is_filler(message)], count)
+    return turn._replace(tokens=turn.tokens + fillers.tokens)
+
+
+def _with_needed_reasoning(replies: Sequence[Message]) -> list[Message]:
+    return [message for message in reasoning.needed_only(replies) if message.content or _is_of_a_tool_step(message)]
+
+
+def _is_of_a_tool_step(message: Message) -> bool:
+    return message.role == "tool" or bool(message.tool_calls)

@@ -1,19 +1,12 @@
 """The block: goal, profile, summary and cards, admitted line by line while there is room."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
-from tiered_memory.short_term.turns import MESSAGE_OVERHEAD
-from tiered_memory.text.block import CLOSING, OPENING, escaped
+from tiered_memory.short_term.sizes import MESSAGE_OVERHEAD
+from tiered_memory.text.block import CLOSING, HEADINGS, OPENING, escaped
 from tiered_memory.text.tokens import Counter
-
-_HEADINGS = {
-    "goal": "Goal:",
-    "pinned": "The user asked you to keep in mind:",
-    "profile": "About the user:",
-    "summary": "Earlier in this conversation:",
-    "cards": "From the past:",
-}
 
 
 class Line(NamedTuple):
@@ -29,6 +22,7 @@ class Line(NamedTuple):
 
 class _Entry(NamedTuple):
     line: Line
+    rendered: str
     tokens: int
 
 
@@ -41,14 +35,18 @@ class Block:
         # The block may have to travel as a message of its own.
         self.frame_tokens = count(f"{OPENING}\n{CLOSING}\n\n") + MESSAGE_OVERHEAD
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def admit(self, line: Line, room: int) -> bool:
         """`room` is for the whole block."""
-        new_headings = {_HEADINGS[line.section], line.under} - self._headings - {""}
-        tokens = self._count(_rendered(line)) + sum(self._count(f"{heading}\n") for heading in new_headings)
+        new_headings = {HEADINGS[line.section], line.under} - self._headings - {""}
+        rendered = f"- {escaped(line.text)}\n"
+        tokens = self._count(rendered) + sum(self._count(f"{heading}\n") for heading in new_headings)
         total = (self.tokens or self.frame_tokens) + tokens
         if total > room:
             return False
-        self._entries.append(_Entry(line, tokens))
+        self._entries.append(_Entry(line, rendered, tokens))
         self._headings |= new_headings
         self.tokens = total
         return True
@@ -64,33 +62,41 @@ class Block:
                 return
             self._entries.pop()
 
+    def within(self, room: int, *, keep: int) -> "Block":
+        """A copy without the last admitted lines. The first `keep` stay, whatever the room."""
+        block = copy(self)
+        block._entries = list(self._entries)
+        while block.tokens > room and len(block) > keep:
+            over = block.tokens - room
+            while over > 0 and len(block) > keep:
+                over -= block._entries.pop().tokens
+            block.settle(self.tokens)
+        return block
+
     @property
     def text(self) -> str:
         if not self._entries:
             return ""
-        sections = (part for section in _HEADINGS for part in self._section(section))
+        sections = (part for section in HEADINGS for part in self._section(section))
         return "".join([f"{OPENING}\n", *sections, CLOSING])
 
     def subjects(self, *sections: str) -> list[Any]:
-        return [line.subject for line, _ in self._entries if line.section in sections and line.subject is not None]
+        lines = (entry.line for entry in self._entries if entry.line.section in sections)
+        return [line.subject for line in lines if line.subject is not None]
 
     def split(self) -> dict[str, int]:
-        tokens = dict.fromkeys(_HEADINGS, 0)
+        tokens = dict.fromkeys(HEADINGS, 0)
         for entry in self._entries:
             tokens[entry.line.section] += entry.tokens
         return tokens | {"frame": self.tokens - sum(tokens.values())}
 
     def _section(self, section: str) -> Iterator[str]:
-        lines = sorted((line for line, _ in self._entries if line.section == section), key=lambda line: line.place)
-        if lines:
-            yield f"{_HEADINGS[section]}\n"
+        entries = [entry for entry in self._entries if entry.line.section == section]
+        if entries:
+            yield f"{HEADINGS[section]}\n"
         under = ""
-        for line in lines:
+        for line, rendered, _ in sorted(entries, key=lambda entry: entry.line.place):
             if line.under and line.under != under:
                 yield f"{escaped(line.under)}\n"
             under = line.under
-            yield _rendered(line)
-
-
-def _rendered(line: Line) -> str:
-    return f"- {escaped(line.text)}\n"
+            yield rendered

@@ -1,111 +1,157 @@
 """Sharing a token budget between the question, the block and the window."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import summary
 from tiered_memory.short_term.summary import Digest
+from tiered_memory.short_term.turns import Turn
 from tiered_memory.short_term.window import Window
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.users import User
 from tiered_memory.turn import about_user, past
 from tiered_memory.turn.block import Block, Line
-from tiered_memory.types import Context
+from tiered_memory.turn.opening import Opening
 
-_NEWEST_TURNS = 2
 _CARD_OVERHEAD = 10
+_USUAL_CARDS = 4
+_USUAL_QUESTION_TOKENS = 60
+_READ_CHARACTERS = 2000
+
+
+class Setting(NamedTuple):
+    """What an opening is made for, and from."""
+
+    budget: int
+    question_tokens: int
+    goal: str | None
+    working: Digest
+    shared: Sequence[Scope]
+    shown_elsewhere: Sequence[Turn]
+    """What the request holds besides the window, newest first: the running turn, or the application's own history."""
 
 
 class Assembly:
-    """Admits in turn: the question; goal and pinned items; newest turns; profile; cards; summary; older turns."""
+    """Admits in turn: goal, pinned items and instructions; newest turns; profile; cards; summary; older turns."""
 
-    def __init__(self, scope: Scope, user: User | None, window: Window, budget: int, now: int) -> None:
-        self._scope, self._user, self._window, self._budget, self._now = scope, user, window, budget, now
+    def __init__(self, scope: Scope, user: User | None, window: Window, setting: Setting, now: int) -> None:
+        self._scope = scope
+        self._user = user
+        self._window = window
+        self._setting = setting
+        self._now = now
         self._policy = scope.store.policy
         self._block = Block(self._policy.token_counter)
+        self._room = setting.budget - setting.question_tokens
         self._degraded: list[str] = []
 
-    @property
-    def _block_room(self) -> int:
-        return self._budget - self._window.question_tokens - self._window.tokens
-
-    @property
-    def _room(self) -> int:
-        return self._block_room - self._block.tokens
-
-    def run(self, goal: str | None, working: Digest, shared: Sequence[Scope]) -> Context:
-        window, block = self._window, self._block
-        if self._room < 0:
-            self._degraded.append(
-                f"The question alone takes {window.question_tokens} tokens, over the budget of {self._budget}"
-            )
+    def run(self) -> Opening:
+        window, block, goal = self._window, self._block, self._setting.goal
         told = about_user.lines(self._scope, self._user, window, self._now)
-        if goal:
-            self._admit([Line("goal", goal, goal)])
-        self._admit(told.essential)
-        window.admit_answer(self._room, self._budget)
-        window.admit_turns(self._room, self._budget, most=_NEWEST_TURNS)
-        self._admit(told.helpful)
-        self._admit(self._cards(shared, summary_tokens=self._policy.token_counter(working.summary)))
-        if working.summary:
-            self._admit([Line("summary", working.summary.replace("\n", " | "), working.summary)])
-        if working.requests:
-            self._admit([Line("summary", "The user asked, in order: " + " → ".join(working.requests))])
-        block.settle(self._block_room)
-        window.admit_turns(self._room, self._budget)
+        self._admit([Line("goal", goal, goal), *told.essential] if goal else told.essential, self._room)
+        standing = _up_to_the_last_instruction(told.helpful)
+        waiting = self._admit(standing, self._room // 2)
+        essential_lines = len(block)
+
+        window.admit_newest(self._room - block.tokens)
+        block_room = self._room - window.tokens
+        self._admit([*waiting, *told.helpful[len(standing) :]], block_room)
+        profile_lines = len(block)
+
+        summary_lines = _summary_lines(self._setting.working)
+        summary_tokens = sum(self._policy.token_counter(line.text) + _CARD_OVERHEAD for line in summary_lines)
+        # The window starts where it would beside an ordinary question's cards, so that it stays put from turn to turn.
+        usual_room = self._setting.budget - (block.tokens or block.frame_tokens) - summary_tokens - self._usual_tokens()
+        certain = self._admit_cards(usual_room, summary_tokens)
+        self._admit(summary_lines, block_room)
+        block.settle(block_room)
+
+        window.size = max(certain, self._window_size(usual_room, self._room - block.tokens))
         self._drop_cards_in_view()
-        return self._result(working)
+        if window.newest_is_cut:
+            self._degraded.append(f"The previous turn was cut to fit the budget of {self._setting.budget}")
+        return Opening(window.shown, block, essential_lines, profile_lines, self._entities(), tuple(self._degraded))
+
+    def _admit(self, lines: Sequence[Line], room: int) -> list[Line]:
+        """Gives those that did not fit."""
+        return [line for line in lines if not self._block.admit(line, room)]
+
+    def _usual_tokens(self) -> int:
+        """What an ordinary question and its cards take."""
+        tokens = _USUAL_QUESTION_TOKENS + min(self._policy.cards, _USUAL_CARDS) * self._card_tokens
+        return min(tokens, self._setting.budget // 6)
+
+    @property
+    def _card_tokens(self) -> int:
+        return self._policy.card_tokens + _CARD_OVERHEAD
+
+    def _window_size(self, usual_room: int, room: int) -> int:
+        return self._window.size_for(min(usual_room, room))
+
+    def _admit_cards(self, usual_room: int, summary_tokens: int) -> int:
+        """They may take half of the budget from the window. Gives the number of turns that stay whatever is found."""
+        window = self._window
+        free = self._room - (self._block.tokens or self._block.frame_tokens)
+        usual_size = self._window_size(usual_room, free)
+        beside_window = free - window.tokens_of(usual_size)
+        room = min(free - window.tokens, max(beside_window, self._setting.budget // 2))
+        if not self._policy.cards or window.question is None or room <= 0:
+            return 0
+        most_taken = min(room, self._policy.cards * self._card_tokens) + summary_tokens
+        certain = min(usual_size, self._window_size(usual_room, free - most_taken))
+        found = past.lines(
+            self._scope,
+            self._user,
+            window.question.text,
+            self._in_view(window.question.text, certain),
+            shared=self._setting.shared,
+            now=self._now,
+            room=room,
+        )
+        self._degraded += found.degraded
+        block_room = self._room - window.tokens_of(max(certain, window.size))
+        self._admit(found.lines, block_room)
+        return certain
+
+    def _in_view(self, question: str, turns: int) -> past.InView:
+        elsewhere = self._setting.shown_elsewhere
+        memories: list[StoredMemory] = self._block.subjects("pinned", "profile")
+        answered = [message for turn in reversed(elsewhere) if turn.answered for message in turn.messages]
+        recent = self._window.messages_of(turns) or answered
+        texts = [question, *(message.text for message in recent), *(memory.text for memory in memories)]
+        items = [item for turn in (*elsewhere, *self._window.turns_of(turns)) for item in turn.items]
+        return past.InView(recent=recent, texts=texts, items=(*items, *(memory.item for memory in memories)))
 
     def _drop_cards_in_view(self) -> None:
         """The cards may have left room for the very turns that they quote."""
-        in_view = {(message.at, message.id) for message in self._window.messages}
+        in_view = {(message.at, message.id) for message in self._window.earlier}
         hits = self._block.subjects("cards")
-        if repeated := [hit for hit in hits if hit.kind == MESSAGE and (hit.at, hit.sources[0][1]) in in_view]:
-            self._block.withdraw(repeated)
-            self._block.settle(self._block_room)
+        self._block.withdraw([hit for hit in hits if hit.kind == MESSAGE and (hit.at, hit.sources[0][1]) in in_view])
+        self._block.settle(self._room - self._window.tokens)
 
-    def _admit(self, lines: Sequence[Line]) -> None:
-        for line in lines:
-            self._block.admit(line, self._block_room)
+    def _entities(self) -> tuple[str, ...]:
+        turns = [*self._setting.shown_elsewhere, *self._window.turns_of(self._window.size)]
+        names = [name for turn in reversed(turns) for name in self._names_in(turn)]
+        return tuple(summary.with_latest_last(self._setting.working.entities, names))
 
-    def _cards(self, shared: Sequence[Scope], *, summary_tokens: int) -> list[Line]:
-        window, most = self._window, self._policy.cards
-        if not most or window.question is None or self._room <= 0:
-            return []
-        # Turns that will be in the window even after the largest cards and the summary need no card.
-        reserve = most * (self._policy.card_tokens + _CARD_OVERHEAD) + summary_tokens + self._block.frame_tokens
-        certain = window.preview(self._room - reserve, self._budget)
-        shown: list[StoredMemory] = self._block.subjects("pinned", "profile")
-        recent = [*(message for turn in reversed(certain) for message in turn.messages), *window.earlier]
-        texts = [window.question.text, *(message.text for message in recent), *(memory.text for memory in shown)]
-        items = (
-            *window.shown_items,
-            *(item for turn in certain for item in turn.items),
-            *(each.item for each in shown),
-        )
-        in_view = past.InView(recent=recent, texts=texts, items=items)
-        found = past.lines(self._scope, self._user, window.question.text, in_view, shared=shared, now=self._now)
-        self._degraded += found.degraded
-        return found.lines
+    def _names_in(self, turn: Turn) -> list[str]:
+        if "names" not in turn.memo:
+            said = [self._scope.store.mask(turn.question.text[:_READ_CHARACTERS])] if turn.question else []
+            turn.memo["names"] = summary.entities([], said)
+        names: list[str] = turn.memo["names"]
+        return names
 
-    def _result(self, working: Digest) -> Context:
-        window, block, store = self._window, self._block, self._scope.store
-        if store.redis and store.redis.problem:
-            self._degraded.append(store.redis.problem)
-        if store.llm and not (check := store.llm.check()).ok:
-            self._degraded.append(check.detail)
-        said = [store.mask(message.text[:2000]) for message in window.messages if message.role == "user"]
-        return Context(
-            messages=tuple(window.messages),
-            text=block.text,
-            facts={each.key: each.detached() for each in block.subjects("pinned", "profile") if each.key is not None},
-            hits=tuple(block.subjects("cards")),
-            summary=next(iter(block.subjects("summary")), None),
-            goal=next(iter(block.subjects("goal")), None),
-            entities=tuple(summary.entities(working.entities, said)),
-            tokens=window.question_tokens + window.tokens + block.tokens,
-            token_split={"question": window.question_tokens, "window": window.tokens, **block.split()},
-            degraded=tuple(dict.fromkeys(self._degraded)),
-            _unstored_question=window.unstored_question,
-        )
+
+def _up_to_the_last_instruction(lines: Sequence[Line]) -> Sequence[Line]:
+    """What comes before the instructions in a profile, such as an allergy, matters even more."""
+    places = [place for place, line in enumerate(lines) if line.subject and line.subject.kind == "instruction"]
+    return lines[: places[-1] + 1] if places else []
+
+
+def _summary_lines(working: Digest) -> list[Line]:
+    lines = [Line("summary", working.summary.replace("\n", " | "), working.summary)] if working.summary else []
+    if working.requests:
+        lines.append(Line("summary", "The user asked, in order: " + " → ".join(working.requests)))
+    return lines

@@ -21,7 +21,7 @@ from tiered_memory.cli.store import chosen_settings
 from tiered_memory.errors import ModelError
 from tiered_memory.memory import TieredMemory
 from tiered_memory.models.embedder import load_embedder
-from tiered_memory.short_term.turns import MESSAGE_OVERHEAD
+from tiered_memory.short_term.sizes import MESSAGE_OVERHEAD
 from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.types import Context, Message
 from tiered_memory.user import UserMemory

@@ -10,7 +10,7 @@ from tiered_memory.inputs.messages.chat import checked_message, fields_of
 from tiered_memory.inputs.messages.redaction import redacted
 from tiered_memory.message import TEXT_PARTS, Message
 from tiered_memory.providers.request import is_filler
-from tiered_memory.text.block import without_block
+from tiered_memory.text.block import without_block, without_folded_steps
 
 __all__ = ["MAX_MESSAGES", "MessageLike", "checked_message", "checked_messages", "redacted"]
 
@@ -49,14 +49,15 @@ def _named(given: Iterable[MessageLike]) -> Iterator[tuple[MessageLike, str]]:
 
 
 def _without_recalled_text(message: Message) -> Message | None:
-    """A request that comes back as history must not store the block as the user's words."""
-    if message.role != "user" or not message.content:
+    """A request that comes back as history must not store the block or folded steps as if they were said."""
+    if message.role not in ("user", "assistant") or not message.content:
         return message
+    without_ours = without_block if message.role == "user" else without_folded_steps
     content = message.content
     if isinstance(content, str):
-        content = without_block(content)
-    elif content[0]["type"] in TEXT_PARTS and (rest := without_block(content[0]["text"])) != content[0]["text"]:
+        content = without_ours(content)
+    elif content[0]["type"] in TEXT_PARTS and (rest := without_ours(content[0]["text"])) != content[0]["text"]:
         content = [{**content[0], "text": rest}, *content[1:]] if rest else content[1:]
     if content is message.content:
         return message
-    return replace(message, content=content) if content else None
+    return replace(message, content=content or None) if content or message.tool_calls else None
