@@ -15,11 +15,17 @@ from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks, users
 from tiered_memory.storage.chunks import BLOCK_SIZE, Space
 from tiered_memory.storage.jobs import Job
-from tiered_memory.storage.sql import Row
+from tiered_memory.storage.sql import Row, Sql
 from tiered_memory.storage.write import Write
 
 PROBE = "Hello."
 _REACH = 8 * BLOCK_SIZE
+
+
+def first_reads(store: Store, sql: Sql, job: Job) -> None:
+    users.read(sql)
+    if job.queue.model and store.embedder:
+        _batch(sql, Space(job.queue.model, store.embedder.dimensions or 0), job)
 
 
 def index(scope: Scope, job: Job) -> Step:
@@ -31,21 +37,35 @@ def index(scope: Scope, job: Job) -> Step:
     codes: dict[int, bytes] = {}
     failures: dict[int, str] = {}
     if name and store.embedder:
-        size = max(8, BLOCK_SIZE >> 2 * (job.attempts - 1))  # a batch that outlasted its lease must shrink
-        rows = chunks.unembedded(scope.sql, space, job.start, stop, limit=size)
-        stop = rows[-1].number + 1 if len(rows) == size else stop
+        rows = _batch(scope.sql, space, job)
+        if len(rows) == _batch_size(job):
+            stop = rows[-1].number + 1
         _embed(store.embedder, rows, codes, failures)
         unread.warn_once(store, [row.text for row in rows])
 
+    found = Space(name, len(next(iter(codes.values()), b"")))
+
+    def still_wanted(sql: Sql) -> list[int]:
+        rows = chunks.unembedded(sql, found, min(codes), max(codes) + 1, limit=_REACH) if codes else []
+        return [row.number for row in rows if row.number in codes]
+
     def commit(write: Write) -> None:
         if codes:
-            found = Space(name, len(next(iter(codes.values()))))
             set_dimension(store, write, found.dimension)
-            alive = chunks.unembedded(write, found, min(codes), max(codes) + 1, limit=_REACH)
-            chunks.insert_vectors(write, found, {row.number: codes[row.number] for row in alive if row.number in codes})
+            chunks.insert_vectors(write, found, {number: codes[number] for number in still_wanted(write)})
         _pack(write, Space(name, write.state.dimensions.get(name, 0)), job.start, stop)
 
-    return Step(commit, stop if stop < user.state.next_chunk else None, parked=min(failures.items(), default=None))
+    following = stop if stop < user.state.next_chunk else None
+    return Step(commit, following, parked=min(failures.items(), default=None), reads=still_wanted)
+
+
+def _batch(sql: Sql, space: Space, job: Job) -> Sequence[Row]:
+    return chunks.unembedded(sql, space, job.start, job.start + _REACH, limit=_batch_size(job))
+
+
+def _batch_size(job: Job) -> int:
+    """A batch that outlasted its lease must shrink."""
+    return max(8, BLOCK_SIZE >> 2 * (job.attempts - 1))
 
 
 def set_dimension(store: Store, write: Write, dimension: int) -> None:

@@ -62,23 +62,28 @@ class Scope:
             write.user.maintain_after = min(write.user.maintain_after, write.now + in_micros(_MAINTAIN_WITHIN))
             return work(write)
 
-        done = self._run(self.identity, as_the_user, reads)
+        done = self._run(self.identity, as_the_user, reads, None)
         assert done is not None
         return done[0]
 
-    def write_if_known(self, work: Callable[[Write], T], *, reads: Reads | None = None) -> T | None:
+    def write_if_known(self, work: Callable[[Write], T], *, reads: Reads | None = None, wait: float | None = None) -> T | None:
         """Like `write`, but never creates the user: background work must not bring back one who was erased."""
-        done = self._run(None, work, reads)
+        done = self._run(None, work, reads, wait)
         return done[0] if done else None
 
     def _run(
-        self, identity: Identity | None, work: Callable[[Write], T], reads: Reads | None
+        self, identity: Identity | None, work: Callable[[Write], T], reads: Reads | None, wait: float | None
     ) -> tuple[T, Write] | None:
         store = self.store
-        done = run_write(store.database, self.owner, identity, work, reads=reads, now=store.now(), via=self.via)
-        if done and done[1].destroyed_text:
+        done = run_write(store.database, self.owner, identity, work, reads=reads, wait=wait, now=store.now(), via=self.via)
+        if done is None:
+            return None
+        write = done[1]
+        for follow_up in write.after_commit:
+            follow_up()
+        if write.destroyed_text:
             self.purge_caches()
-        if done and done[1].queued:
+        if write.queued:
             store.activity.wake()
         return done
 

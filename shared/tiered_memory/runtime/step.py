@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from tiered_memory.storage.sql import Reads
 from tiered_memory.storage.write import Write
 
 
@@ -19,3 +20,5 @@ class Step:
     """Puts the next step off, until more work is queued or someone flushes."""
     parked: tuple[int, str] | None = None
     """The first item that was passed over because it keeps failing, and why. `maintain()` retries from there."""
+    reads: Reads = lambda sql: None
+    """What `commit` is expected to read, which then shares the lock's round trip."""

@@ -59,6 +59,10 @@ _POSTGRES_CURES = {
 }
 
 
+class Locked(StorageUnavailable):
+    """The wait for another writer is over."""
+
+
 def parse_url(location: object) -> URL:
     if isinstance(location, os.PathLike):
         location = os.fspath(location)
@@ -181,7 +185,8 @@ def unavailable(url: URL, cause: BaseException, outcome: str = "") -> StorageUna
         cure = _SQLITE_CURES.get(code, "Check the file with: tiered-memory doctor")
     else:
         cure = _postgres_cure(cause)
-    return StorageUnavailable(" ".join(filter(None, [f"{describe(url)} failed: {reason}.", outcome, cure])))
+    kind = Locked if getattr(cause, "sqlstate", None) == "55P03" else StorageUnavailable
+    return kind(" ".join(filter(None, [f"{describe(url)} failed: {reason}.", outcome, cure])))
 
 
 def is_silence(cause: BaseException | None) -> bool:

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.errors import StorageUnavailable, TieredMemoryError
 from tiered_memory.storage import driver
-from tiered_memory.storage.connect import POOL_SIZE, describe, is_silence, open_engine, parse_url, unavailable, wait_of
+from tiered_memory.storage.connect import POOL_SIZE, Locked, describe, is_silence, open_engine, parse_url, unavailable, wait_of
 from tiered_memory.storage.driver import Batch, Query
 from tiered_memory.storage.wal import WriteAheadLog
 
@@ -209,7 +209,7 @@ class Database(ForkAware):
             for lock in (turn, self._writers):
                 if not lock.acquire(timeout=max(give_up - time.monotonic(), 0)):
                     where = "" if self.is_sqlite else " If it is stuck, find it in pg_stat_activity and end it."
-                    raise StorageUnavailable(
+                    raise Locked(
                         f"{self.description} stayed locked for {wait:g} s. {_NOT_WRITTEN} "
                         f"Let the other writer finish, and try again.{where}"
                     )

@@ -1,14 +1,14 @@
 """The leased job queue. A job is claimed by a conditional UPDATE, which Citus can route, unlike SKIP LOCKED."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import (
     BigInteger,
-    Connection,
+    ColumnElement,
     Executable,
     TextClause,
     and_,
@@ -25,11 +25,12 @@ from sqlalchemy import (
 )
 
 from tiered_memory.storage.database import Database
-from tiered_memory.storage.sql import Row, Sql, mine
+from tiered_memory.storage.driver import Batch
+from tiered_memory.storage.sql import Row, Sql, Transaction, mine
 from tiered_memory.storage.tables import jobs
 from tiered_memory.storage.users import random_stamp
 
-_CANDIDATES = 32
+_CANDIDATES = 64
 
 
 class Queue(NamedTuple):
@@ -37,6 +38,28 @@ class Queue(NamedTuple):
 
     kind: str
     model: str = ""
+
+
+class Waiting(NamedTuple):
+    """A job as it was seen in the queue."""
+
+    owner: str
+    queue: Queue
+    start: int
+    since: int
+    attempts: int
+    lease: int
+    leased_until: int
+
+
+class Count(NamedTuple):
+    kind: str
+    model: str
+    parked: bool
+    jobs: int
+    since: int
+    """When the oldest began to wait."""
+    error: str | None
 
 
 @dataclass(frozen=True)
@@ -66,11 +89,10 @@ _CLAIM = (
             else_=func.coalesce(jobs.c.resume_from, jobs.c.queued_from),
         ),
     )
-    .returning(jobs.c.resume_from, jobs.c.attempts)
 )
-_HOLDS = select(jobs.c.resume_from, jobs.c.attempts).where(_HELD)
+_LEASED = select(jobs).where(mine(jobs), jobs.c.lease == bindparam("held"))
 _RELEASE = update(jobs).where(_HELD).values(lease=0, leased_until=0)
-_DONE = delete(jobs).where(_HELD, jobs.c.queued_from.is_(None))
+_DONE = delete(jobs).where(_HELD)
 
 
 @cache
@@ -98,13 +120,19 @@ def enqueue(sql: Sql, starts: Mapping[Queue, int], *, parked_for: str | None = N
     sql.send(_upsert(len(starts)), **values, parked=parked_for is not None, error=parked_for, since=time.time_ns())
 
 
-def _in(queues: Collection[Queue]) -> Row:
+def _in(queues: Collection[Queue]) -> ColumnElement[bool]:
     return or_(false(), *(and_(jobs.c.kind == kind, jobs.c.model == model) for kind, model in queues))
 
 
-def due(database: Database, queues: Collection[Queue], now: int) -> Sequence[Row]:
+def _seen(row: Row) -> Waiting:
+    start = min((each for each in (row.queued_from, row.resume_from) if each is not None), default=0)
+    queue = Queue(row.kind, row.model)
+    return Waiting(row.owner, queue, start, row.waiting_since, row.attempts, row.lease, row.leased_until)
+
+
+def due(database: Database, queues: Collection[Queue], now: int) -> list[Waiting]:
     """Some jobs that are free to claim. Those that have waited longest come first, which takes the users in turn."""
-    return Sql(database, "").rows(_due(tuple(queues)), now=now)
+    return [_seen(row) for row in Sql(database, "").rows(_due(tuple(queues)), now=now)]
 
 
 @lru_cache(maxsize=64)
@@ -116,64 +144,84 @@ def _due(queues: tuple[Queue, ...]) -> Executable:
 
 def waiting(
     database: Database, queues: Collection[Queue], *, owner: str | None = None, or_leased_at: int | None = None
-) -> Sequence[Row]:
+) -> list[Waiting]:
     """All jobs in these queues, of one user or of all. With a time, also those of any queue that a worker then held."""
-    held = false() if or_leased_at is None else jobs.c.leased_until > or_leased_at
-    query = select(jobs).where(~jobs.c.parked, or_(_in(queues), held))
-    if owner is not None:
-        query = query.where(jobs.c.owner == owner)
-    return database.read(lambda connection: connection.execute(query.order_by(jobs.c.waiting_since)).all())
+    query = _waiting(tuple(queues), of_one_user=owner is not None)
+    return [_seen(row) for row in Sql(database, owner or "").rows(query, held_at=or_leased_at)]
 
 
-def any_waiting_for(sql: Sql, queues: Collection[Queue]) -> bool:
-    """Jobs that have failed before do not count: they are not worth waiting for."""
-    return sql.row(_untried(tuple(queues))) is not None
+@lru_cache(maxsize=64)
+def _waiting(queues: tuple[Queue, ...], *, of_one_user: bool) -> Executable:
+    held = jobs.c.leased_until > bindparam("held_at", type_=BigInteger)
+    query = select(jobs).where(~jobs.c.parked, or_(_in(queues), held)).order_by(jobs.c.waiting_since)
+    return query.where(mine(jobs)) if of_one_user else query
+
+
+def untried(sql: Sql, queues: Collection[Queue]) -> set[Queue]:
+    """The queues in which this user has work. Jobs that have failed before are not worth waiting for."""
+    return {Queue(*row) for row in sql.rows(_untried(tuple(queues)))}
 
 
 @lru_cache(maxsize=64)
 def _untried(queues: tuple[Queue, ...]) -> Executable:
-    return select(jobs.c.kind).where(mine(jobs), ~jobs.c.parked, jobs.c.error.is_(None), _in(queues))
+    return select(jobs.c.kind, jobs.c.model).where(mine(jobs), ~jobs.c.parked, jobs.c.error.is_(None), _in(queues))
 
 
-def claim(database: Database, seen: Row, *, until: int, urgent: bool) -> Job | None:
-    """Take the job, unless another worker has since it was seen."""
-    lease, tried = random_stamp(), False
-    this = {"of_kind": seen.kind, "of_model": seen.model}
+def claim(
+    sql: Sql, until: Mapping[Waiting, int], *, urgent: bool, reads: Callable[[Sql, Job], object], wait: float | None
+) -> list[Job]:
+    """Take these jobs of one user, each until its time, except those that another worker has since they were seen.
 
-    def take(connection: Connection) -> Row | None:
-        nonlocal tried
-        sql, again, tried = Sql(database, seen.owner, connection), tried, True
-        taken = sql.row(_CLAIM, **this, held=seen.lease, seen_since=seen.waiting_since, new_lease=lease, until=until)
-        # After a connection was cut at the commit, the lease may be ours already.
-        return sql.row(_HOLDS, **this, held=lease) if taken is None and again else taken
+    It is one round trip, in which the `reads` of each job are made ahead for `sql`.
+    """
+    lease = random_stamp()
 
-    row = database.transact(take, durable=False)  # if a crash undoes it, the job is simply free again
-    return row and Job(seen.owner, Queue(seen.kind, seen.model), row.resume_from, row.attempts, lease, urgent)
+    def foreseen(ahead: Sql) -> None:
+        for seen in until:
+            reads(ahead, Job(seen.owner, seen.queue, seen.start, seen.attempts + 1, lease, urgent))
+
+    def take(batch: Batch) -> Sequence[Row]:
+        taking = Transaction(sql.database, sql.owner, batch)
+        for seen, end in until.items():
+            this = {"of_kind": seen.queue.kind, "of_model": seen.queue.model, "held": seen.lease}
+            taking.send(_CLAIM, **this, seen_since=seen.since, new_lease=lease, until=end)
+        batch.hold_commit()
+        taking.read_ahead(foreseen)
+        taken = taking.rows(_LEASED, held=lease)  # also those of an attempt whose connection was cut at the commit
+        sql.take_answers(taking)
+        return taken
+
+    # If a crash undoes it, the jobs are simply free again.
+    rows = sql.database.write(f"jobs of {sql.owner}", take, durable=False, wait=wait)
+    return [Job(sql.owner, Queue(row.kind, row.model), row.resume_from, row.attempts, lease, urgent) for row in rows]
 
 
 def _named(job: Job) -> dict[str, object]:
     return {"of_kind": job.queue.kind, "of_model": job.queue.model, "held": job.lease}
 
 
-def holds(sql: Sql, job: Job) -> bool:
-    return sql.row(_HOLDS, **_named(job)) is not None
+def still_held(sql: Sql, lease: int) -> dict[Queue, bool]:
+    """The jobs that still have this lease, and whether more work has been queued for each."""
+    return {Queue(row.kind, row.model): row.queued_from is not None for row in sql.rows(_LEASED, held=lease)}
 
 
-def finish(sql: Sql, job: Job, *, resume_from: int | None, run_after: int = 0) -> None:
-    """Drop the job if nothing is left, or else send it to the back of the queue."""
-    if resume_from is None and sql.run(_DONE, **_named(job)):
-        return
+def remove(sql: Sql, job: Job) -> None:
+    sql.send(_DONE, **_named(job))
+
+
+def requeue(sql: Sql, job: Job, *, resume_from: int | None, run_after: int = 0) -> None:
+    """Send it to the back of the queue."""
     fresh = {"attempts": 0, "error": None, "waiting_since": time.time_ns()}
-    sql.run(_RELEASE, **_named(job), **fresh, resume_from=resume_from, run_after=run_after)
+    sql.send(_RELEASE, **_named(job), **fresh, resume_from=resume_from, run_after=run_after)
 
 
 def retry_later(sql: Sql, job: Job, *, error: str, run_after: int) -> None:
-    sql.run(_RELEASE, **_named(job), error=error, run_after=run_after, waiting_since=time.time_ns())
+    sql.send(_RELEASE, **_named(job), error=error, run_after=run_after, waiting_since=time.time_ns())
 
 
 def hand_back(sql: Sql, job: Job) -> None:
     """Free the job for another worker, as if it had not been claimed."""
-    sql.run(_RELEASE, **_named(job), attempts=job.attempts - 1)
+    sql.send(_RELEASE, **_named(job), attempts=job.attempts - 1)
 
 
 def parked_owners(database: Database, queues: Collection[Queue]) -> list[str]:
@@ -191,7 +239,7 @@ def drop(sql: Sql, queue: Queue) -> None:
     sql.run(delete(jobs).where(mine(jobs), _in([queue])))
 
 
-def census(database: Database) -> Sequence[Row]:
+def census(database: Database) -> list[Count]:
     """For each queue, waiting and parked apart: how many jobs, the longest wait, and one of the errors."""
     groups = (jobs.c.kind, jobs.c.model, jobs.c.parked)
     query = select(
@@ -200,4 +248,4 @@ def census(database: Database) -> Sequence[Row]:
         func.min(jobs.c.waiting_since).label("since"),
         func.max(jobs.c.error).label("error"),
     ).group_by(*groups)
-    return database.read(lambda connection: connection.execute(query).all())
+    return database.read(lambda connection: [Count(*row) for row in connection.execute(query)])

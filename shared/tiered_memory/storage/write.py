@@ -26,6 +26,8 @@ class Write(Transaction):
         self.changes: dict[str, list[str]] = {}
         self.destroyed_text = False
         """Set it, and Redis drops all that it holds of this user."""
+        self.after_commit: list[Callable[[], None]] = []
+        """Run once the lock is free, and only if the write went through."""
         self._erased = False
 
     def enqueue(self, queue: Queue, start: int) -> None:
@@ -64,6 +66,7 @@ def run_write(
     work: Callable[[Write], T],
     *,
     reads: Reads | None,
+    wait: float | None,
     now: int,
     via: str,
 ) -> tuple[T, Write] | None:
@@ -92,4 +95,4 @@ def run_write(
         last = result, write
         return last
 
-    return database.write(owner, attempt)
+    return database.write(owner, attempt, wait=wait)

@@ -9,15 +9,14 @@ from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import access, jobs, wal
-from tiered_memory.storage.jobs import Queue
-from tiered_memory.storage.sql import Row
+from tiered_memory.storage.jobs import Count, Queue
 from tiered_memory.types import Check, Health
 
 _STALLED_SECONDS = 300
 
 
 def health(store: Store) -> Health:
-    census: Sequence[Row] = []
+    census: Sequence[Count] = []
     try:
         census = jobs.census(store.database)
         checks = [Check(name="database", ok=True, detail=store.database.description), *_jobs(store, census)]

@@ -1,19 +1,19 @@
-"""Claiming a job, running one step of it, and dealing with its failure."""
+"""Claiming a user's jobs, running one step of each, and committing those together."""
 
 import logging
 import threading
-import time
-from collections import Counter
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent import futures
 from contextvars import copy_context
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple, TypeVar
 
-from tiered_memory.archive.job import index
-from tiered_memory.concurrency.deadline import Overdue, Runner
+from tiered_memory.archive import job as indexing
 from tiered_memory.errors import ModelError, StorageUnavailable
-from tiered_memory.learning.job import learn
+from tiered_memory.learning import job as learning
 from tiered_memory.models.failures import Failure
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope, in_micros
@@ -22,21 +22,40 @@ from tiered_memory.runtime.store import Store
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.short_term.job import digest_session, keep_episodes
 from tiered_memory.storage import jobs, users
-from tiered_memory.storage.jobs import Job, Queue
-from tiered_memory.storage.sql import Row, Sql
+from tiered_memory.storage.connect import Locked
+from tiered_memory.storage.jobs import Job, Queue, Waiting
+from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.write import Write
 
+T = TypeVar("T")
 MOST_ATTEMPTS = 8
 VIA = "worker"
-_FLUSH_ATTEMPTS = 3
-_FOR_EVER = 1e6  # seconds; a thread cannot wait for infinity
+_EMBEDDER_SECONDS = 0.1  # how long finished steps wait to share a commit with the embedder's
+_LOCK_SECONDS = 0.25  # how long all other users wait for one who is locked
 _log = logging.getLogger(__name__)
-_HANDLERS: dict[str, Callable[[Scope, Job], Step]] = {
-    queues.INDEX: index,
-    queues.LEARN: learn,
-    queues.DIGEST: digest_session,
-    queues.EPISODES.kind: lambda scope, job: keep_episodes(scope),
+
+
+class _Handler(NamedTuple):
+    run: Callable[[Scope, Job], Step]
+    first_reads: Callable[[Store, Sql, Job], object] = lambda store, sql, job: None
+    """What `run` is expected to read, which then shares the claim's round trip."""
+
+
+_HANDLERS = {
+    queues.INDEX: _Handler(indexing.index, indexing.first_reads),
+    queues.LEARN: _Handler(learning.learn, learning.first_reads),
+    queues.DIGEST: _Handler(digest_session),
+    queues.EPISODES.kind: _Handler(lambda scope, job: keep_episodes(scope)),
 }
+_Results = dict[Job, Step | Exception]
+
+
+@dataclass
+class Outcome:
+    claimed: bool = False
+    failed: list[Queue] = field(default_factory=list)
+    unfinished: bool = False
+    """A job went back to the queue with more to do."""
 
 
 def scope_of(store: Store, owner: str) -> Scope | None:
@@ -44,56 +63,163 @@ def scope_of(store: Store, owner: str) -> Scope | None:
     return identity and Scope(store, identity, via=VIA)
 
 
-def run_step(store: Store, seen: Row, *, urgent: bool = False, abandoned: threading.Event | None = None) -> bool | None:
-    """True if the step succeeded, False if it failed, None if it is left to another worker.
+def in_groups(waiting: Iterable[Waiting]) -> list[list[Waiting]]:
+    """A user's jobs go together. One that waits for an LLM goes alone, and so does one that may fail again."""
+    groups: defaultdict[object, list[Waiting]] = defaultdict(list)
+    for job in waiting:
+        alone = job.queue.model == queues.LLM or job.attempts > 0
+        groups[job if alone else job.owner].append(job)
+    return list(groups.values())
 
-    Once `abandoned` is set, model calls are being cut short: the step's result is dropped, and the job handed back.
-    """
-    # A step that outlasts its lease gets a longer one next time, or two workers would swap the job for ever.
-    lease = in_micros(store.policy.lease) * (4 if seen.model == queues.LLM else 1) * 2 ** min(seen.attempts, 3)
-    job = jobs.claim(store.database, seen, until=store.now() + lease, urgent=urgent)
-    if job is None or (scope := scope_of(store, job.owner)) is None:
-        return None
-    abandoned = abandoned or threading.Event()
+
+def run_steps(
+    store: Store, group: Sequence[Waiting], *, urgent: bool = False, abandoned: threading.Event | None = None
+) -> Outcome:
+    """Once `abandoned` is set, model calls are being cut short: results are dropped, and their jobs handed back."""
+    sql = Sql(store.database, group[0].owner)
+    lock_wait = None if urgent or store.database.is_sqlite else _LOCK_SECONDS
+    until = {seen: store.now() + _lease(store, seen) for seen in group}
+
+    def reads(ahead: Sql, job: Job) -> None:
+        if job.queue == group[0].queue:
+            users.identity(ahead)
+        _HANDLERS[job.queue.kind].first_reads(store, ahead, job)
+
     try:
-        with span(f"job.{job.queue.kind}"):
-            if job.attempts > MOST_ATTEMPTS:
-                raise ModelError("Each worker that took this job stopped before finishing it")
-            step = _HANDLERS[job.queue.kind](scope, job)
-            if not abandoned.is_set():
-                scope.write_if_known(lambda write: _commit(write, job, step))
-                return True
-    except Exception as error:
-        if not abandoned.is_set():
-            scope.write_if_known(partial(_fail, job=job, error=error))
-            if isinstance(error, StorageUnavailable):
+        claimed = jobs.claim(sql, until, urgent=urgent, reads=reads, wait=lock_wait)
+    except Locked:
+        if lock_wait is None:
+            raise
+        return Outcome()
+    identity = users.identity(sql) if claimed else None
+    if identity is None:
+        return Outcome()
+    scope = Scope(store, identity, via=VIA)
+    scope.sql.take_answers(sql)
+    return _Claim(scope, lock_wait, abandoned or threading.Event()).run(claimed)
+
+
+def _lease(store: Store, seen: Waiting) -> int:
+    """A step that outlasts its lease gets a longer one next time, or two workers would swap the job for ever."""
+    lease = in_micros(store.policy.lease) << min(seen.attempts, 3)
+    return 4 * lease if seen.queue.model == queues.LLM else lease
+
+
+class _Claim:
+    def __init__(self, scope: Scope, lock_wait: float | None, abandoned: threading.Event) -> None:
+        self._scope = scope
+        self._lock_wait = lock_wait
+        self._abandoned = abandoned
+        self._outcome = Outcome(claimed=True)
+
+    def run(self, claimed: Sequence[Job]) -> Outcome:
+        results: _Results = {}
+        for job in sorted(claimed, key=lambda job: job.queue.model):
+            if not (results and job.queue.model):
+                results[job] = self._attempt(job)
+                continue
+            embedding = _on_a_thread(partial(self._attempt, job))
+            if not futures.wait([embedding], _EMBEDDER_SECONDS).done:
+                self._store_soon(results)
+                results = {}
+            results[job] = embedding.result()
+        self._store_soon(results)
+        return self._outcome
+
+    def _attempt(self, job: Job) -> Step | Exception:
+        try:
+            with span(f"job.{job.queue.kind}"):
+                if job.attempts > MOST_ATTEMPTS:
+                    raise ModelError("Each worker that took this job stopped before finishing it")
+                return _HANDLERS[job.queue.kind].run(self._scope, job)
+        except Exception as error:  # noqa: BLE001 - the job boundary
+            return error
+
+    def _store_soon(self, results: _Results) -> None:
+        try:
+            self._store(results, self._lock_wait)
+        except Locked:
+            if self._lock_wait is None:
                 raise
-            return False
-    scope.write_if_known(lambda write: jobs.hand_back(write, job))
-    return None
+            _on_a_thread(partial(self._store, results, None))  # if that fails too, the lease runs out
+
+    def _store(self, results: _Results, wait: float | None) -> None:
+        if self._abandoned.is_set():
+            for job in results:
+                self._scope.write_if_known(partial(jobs.hand_back, job=job), wait=wait)
+            return
+        try:
+            self._commit(results, wait)
+        except Locked:
+            raise
+        except Exception as error:  # noqa: BLE001 - the job boundary; each is tried alone next time
+            results = dict.fromkeys(results, error)
+            self._commit(results, wait)
+        self._scope.store.activity.note_progress(self._scope.owner, [job.queue for job in results])
+        for job, result in results.items():
+            if isinstance(result, StorageUnavailable):
+                raise result
+            if isinstance(result, Exception):
+                self._outcome.failed.append(job.queue)
+
+    def _commit(self, results: _Results, wait: float | None) -> None:
+        lease = next(iter(results)).lease
+
+        def reads(sql: Sql) -> None:
+            jobs.still_held(sql, lease)
+            for result in results.values():
+                if isinstance(result, Step):
+                    result.reads(sql)
+
+        def work(write: Write) -> None:
+            more_queued = jobs.still_held(write, lease)
+            for job, result in results.items():
+                if job.queue not in more_queued:  # another worker has taken it over
+                    continue
+                if isinstance(result, Exception):
+                    _fail(write, job, result, more_queued=more_queued[job.queue])
+                else:
+                    result.commit(write)
+                    _finish(write, job, result, more_queued=more_queued[job.queue])
+                    self._outcome.unfinished |= more_queued[job.queue] or result.resume_from is not None
+
+        self._scope.write_if_known(work, reads=reads, wait=wait)
 
 
-def _commit(write: Write, job: Job, step: Step) -> None:
-    if jobs.holds(write, job):
-        step.commit(write)
+def _on_a_thread(function: Callable[[], T]) -> futures.Future[T]:
+    """An executor's threads are joined at exit, so a model that hangs would hang the process."""
+    future: futures.Future[T] = futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # noqa: BLE001 - raised again by `result`
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), name="tiered-memory-step", daemon=True).start()
+    return future
+
+
+def _finish(write: Write, job: Job, step: Step, *, more_queued: bool) -> None:
+    if step.resume_from is None and not more_queued:
+        jobs.remove(write, job)
+    else:
         run_after = write.now + in_micros(step.wait) if step.wait else 0
-        jobs.finish(write, job, resume_from=step.resume_from, run_after=run_after)
-        if step.parked:
-            start, reason = step.parked
-            _log.warning("Part of a job to %s is parked until maintain() retries it: %s", job.queue.kind, reason)
-            jobs.enqueue(write, {job.queue: start}, parked_for=reason)
+        jobs.requeue(write, job, resume_from=step.resume_from, run_after=run_after)
+    if step.parked:
+        start, reason = step.parked
+        _log.warning("Part of a job to %s is parked until maintain() retries it: %s", job.queue.kind, reason)
+        jobs.enqueue(write, {job.queue: start}, parked_for=reason)
 
 
-def _fail(write: Write, *, job: Job, error: Exception) -> None:
-    if not jobs.holds(write, job):
-        return
+def _fail(write: Write, job: Job, error: Exception, *, more_queued: bool) -> None:
     # Only our own messages are known to hold no text of a user's.
     reason = str(error) if isinstance(error, ModelError | StorageUnavailable) else type(error).__name__
     # A model's outage is logged once where it is noticed, not again for each user.
     level = logging.INFO if isinstance(error, Failure) else logging.WARNING
     if job.attempts >= MOST_ATTEMPTS:
         _log.log(level, "A job to %s is parked until maintain() retries it: %s", job.queue.kind, reason)
-        jobs.finish(write, job, resume_from=None)
+        _finish(write, job, Step(), more_queued=more_queued)
         jobs.enqueue(write, {job.queue: job.start}, parked_for=reason)
     else:
         _log.log(level if job.attempts == 1 else logging.DEBUG, "A job to %s failed: %s", job.queue.kind, reason)
@@ -109,61 +235,3 @@ def retry_parked(store: Store, wanted: Collection[Queue]) -> None:
     for owner in jobs.parked_owners(store.database, wanted):
         if scope := scope_of(store, owner):
             scope.write_if_known(work)
-
-
-def flush(store: Store, timeout: float | None, *, owner: str | None = None) -> bool:
-    """Finish the work of one user, or of all who have any now. Failed jobs are tried at once, a few times.
-
-    A step that outlasts the timeout finishes in the background.
-    """
-    with closing(Runner("flush")) as runner:
-        try:
-            return _Flush(store, runner, timeout).run(owner)
-        except Overdue:
-            return False
-
-
-class _Flush:
-    def __init__(self, store: Store, runner: Runner, timeout: float | None) -> None:
-        self._store = store
-        self._runner = runner
-        self._deadline = None if timeout is None or timeout > _FOR_EVER else time.monotonic() + timeout
-        self._failures: Counter[tuple[str, str, str]] = Counter()
-        self._first_seen: dict[int, float] = {}
-
-    def run(self, owner: str | None) -> bool:
-        store, workable = self._store, queues.workable(self._store)
-        owners: set[str] | None = None
-        while True:
-            now = store.now()
-            found = jobs.waiting(store.database, workable, owner=owner, or_leased_at=now)
-            # A user who has been seen without work is done with, or on a busy store this would never end.
-            waiting = [job for job in found if owners is None or job.owner in owners]
-            owners = {job.owner for job in waiting}
-            hopeful = [job for job in waiting if self._failures[job.owner, job.kind, job.model] < _FLUSH_ATTEMPTS]
-            if not hopeful:
-                return not waiting
-            ours = (job for job in hopeful if Queue(job.kind, job.model) in workable)
-            outcomes = [self._step(job) for job in ours if self._is_free(job, now)]
-            if all(outcome is None for outcome in outcomes):
-                time.sleep(min(0.02, self._time_left() or 1))
-
-    def _is_free(self, job: Row, now: int) -> bool:
-        """Another worker's lease is waited for, but in real time: the store's clock may stand still."""
-        if job.leased_until <= now:
-            return True
-        held_for = time.monotonic() - self._first_seen.setdefault(job.lease, time.monotonic())
-        return bool(held_for * 1e6 > job.leased_until - now + in_micros(self._store.policy.lease))
-
-    def _step(self, job: Row) -> bool | None:
-        step, left = partial(run_step, self._store, job, urgent=True), self._time_left()
-        outcome = step() if left is None else self._runner.run(partial(copy_context().run, step), left)
-        self._failures[job.owner, job.kind, job.model] += outcome is False
-        return outcome
-
-    def _time_left(self) -> float | None:
-        if self._deadline is None:
-            return None
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise Overdue
-        return left

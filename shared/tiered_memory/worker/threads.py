@@ -1,4 +1,4 @@
-"""The worker's threads: one for each model, so that a slow or hung one holds up nothing else."""
+"""The worker's threads: one for the LLM, one for the rest, and one that helps out while the embedder holds that up."""
 
 import atexit
 import logging
@@ -19,13 +19,23 @@ from tiered_memory.worker import maintenance, steps
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
+_HELP_AFTER_SECONDS = 0.1
 _UPKEEP_SECONDS = 60.0
 _RETRY_PARKED_SECONDS = 600.0
 _FINISH_SECONDS = 1.0
 _STOP_SECONDS = 5.0
 
 Round = Callable[[Store, threading.Event], bool]
-"""Does some work, and tells whether there was any."""
+"""Does some work, and tells whether more may be waiting."""
+
+
+class _Lane:
+    thread: threading.Thread
+
+    def __init__(self, one_round: Round) -> None:
+        self.one_round = one_round
+        self.woken = threading.Event()
+        self.resting = threading.Event()
 
 
 class Worker(ForkAware):
@@ -43,20 +53,20 @@ class Worker(ForkAware):
     def _reset(self) -> None:
         self._starting = threading.Lock()
         self._abandoned = threading.Event()
-        self._lanes: list[tuple[threading.Thread, threading.Event]] = []
+        self._lanes: list[_Lane] = []
 
     def wake(self) -> None:
         if not self._lanes:
             self._start()
-        for _, woken in self._lanes[:-1]:  # the last is for upkeep, which goes by time
-            woken.set()
+        for lane in self._lanes[:-1]:  # the last is for upkeep, which goes by time
+            lane.woken.set()
 
     def stop(self) -> None:
         """Steps under way get a moment to finish. Then their model calls are cut short, and their jobs handed back."""
         atexit.unregister(self.stop)
         self._stopping.set()
-        for _, woken in self._lanes:
-            woken.set()
+        for lane in self._lanes:
+            lane.woken.set()
         if not self._join(_FINISH_SECONDS) and (store := self._store()) is not None:
             self._abandoned.set()
             for model in (store.embedder, store.llm):
@@ -66,7 +76,7 @@ class Worker(ForkAware):
 
     def _join(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        others = [thread for thread, _ in self._lanes if thread is not threading.current_thread()]
+        others = [lane.thread for lane in self._lanes if lane.thread is not threading.current_thread()]
         for thread in others:
             thread.join(max(0.0, deadline - time.monotonic()))
         return not any(thread.is_alive() for thread in others)
@@ -81,46 +91,78 @@ class Worker(ForkAware):
         with self._starting:
             if self._lanes or self._stopping.is_set() or (store := self._store()) is None:
                 return
-            workable = queues.workable(store)
-            rounds: list[Round] = [
-                partial(_run_jobs, [queue for queue in workable if queue.model == model], self._abandoned)
-                for model in dict.fromkeys(queue.model for queue in workable)
-            ]
-            rounds.append(_UpkeepRounds())
-            lanes = []
-            for one_round in rounds:
-                woken = threading.Event()
-                loop = partial(self._loop, one_round, woken)
-                lanes.append((threading.Thread(target=loop, name="tiered-memory-worker", daemon=True), woken))
-                lanes[-1][0].start()
+            lanes = _lanes(queues.workable(store), self._abandoned)
+            for lane in lanes:
+                lane.thread = threading.Thread(target=self._loop, args=(lane,), name="tiered-memory-worker", daemon=True)
+                lane.thread.start()
             self._lanes = lanes
 
-    def _loop(self, one_round: Round, woken: threading.Event) -> None:
+    def _loop(self, lane: _Lane) -> None:
         failing = False
         while not self._stopping.is_set() and (store := self._store()) is not None:
-            woken.clear()
+            lane.woken.clear()
             try:
-                busy, failing = one_round(store, self._stopping), False
+                busy = lane.one_round(store, self._stopping)
+                failing = False
             except Exception as error:  # noqa: BLE001 - the thread must outlive any fault
                 if not failing and not self._stopping.is_set():
                     reason = str(error) if isinstance(error, StorageUnavailable) else type(error).__name__
                     _log.warning("Background work is paused, and will be tried again: %s", reason)
-                busy, failing = False, True
+                busy = False
+                failing = True
             del store
-            if not busy and woken.wait(_POLL_SECONDS):
-                self._stopping.wait(_GATHER_SECONDS)  # a burst of writes is then one batch, and is not held up
+            if not busy:
+                self._rest(lane)
+
+    def _rest(self, lane: _Lane) -> None:
+        if not lane.woken.is_set():
+            lane.resting.set()
+        woken = lane.woken.wait(_POLL_SECONDS)
+        lane.resting.clear()
+        if woken:
+            self._stopping.wait(_GATHER_SECONDS)  # a burst of writes is then one batch, and is not held up
 
 
-def _run_jobs(lane: list[Queue], abandoned: threading.Event, store: Store, stopping: threading.Event) -> bool:
-    """One step for each user who waits, longest wait first."""
-    progressed = False
-    for seen in jobs.due(store.database, lane, store.now()):
-        if stopping.is_set():
-            break
-        progressed |= steps.run_step(store, seen, abandoned=abandoned) is not False
-    if progressed:
+def _lanes(workable: list[Queue], abandoned: threading.Event) -> list[_Lane]:
+    def running(wanted: list[Queue]) -> Round:
+        return partial(_run_jobs, wanted, abandoned)
+
+    for_the_llm = [queue for queue in workable if queue.model == queues.LLM]
+    others = [queue for queue in workable if queue not in for_the_llm]
+    for_no_model = [queue for queue in others if not queue.model]
+    lanes = [_Lane(running(others))]
+    if for_no_model != others:
+        lanes.append(_Lane(_HelpingRounds(lanes[0], running(for_no_model))))
+    if for_the_llm:
+        lanes.append(_Lane(running(for_the_llm)))
+    return [*lanes, _Lane(_UpkeepRounds())]
+
+
+def _run_jobs(wanted: list[Queue], abandoned: threading.Event, store: Store, stopping: threading.Event) -> bool:
+    """One step of each job, for each user who waits, longest wait first."""
+    due = jobs.due(store.database, wanted, store.now())
+    groups = steps.in_groups(due)
+    outcomes = [steps.run_steps(store, group, abandoned=abandoned) for group in groups if not stopping.is_set()]
+    progressed = any(outcome.claimed and not outcome.failed for outcome in outcomes)
+    # With several users at work, other processes have probably queued more, and they cannot wake this one.
+    busy = any(outcome.unfinished for outcome in outcomes) or (progressed and len(groups) > 1)
+    if busy:
         stopping.wait(_GATHER_SECONDS / 10)
-    return progressed
+    return busy
+
+
+class _HelpingRounds:
+    """Stays out of the way of a lane that keeps up, so that a user's jobs share one claim and one commit."""
+
+    def __init__(self, helped: _Lane, one_round: Round) -> None:
+        self._helped = helped
+        self._one_round = one_round
+        self._busy = False
+
+    def __call__(self, store: Store, stopping: threading.Event) -> bool:
+        keeps_up = not self._busy and self._helped.resting.wait(_HELP_AFTER_SECONDS)
+        self._busy = not keeps_up and self._one_round(store, stopping)
+        return self._busy
 
 
 class _UpkeepRounds:
