@@ -25,7 +25,8 @@ from tiered_memory.storage import users
 from tiered_memory.storage.users import Identity
 from tiered_memory.types import Health, Id
 from tiered_memory.user import UserMemory
-from tiered_memory.worker import health, maintenance, steps
+from tiered_memory.worker import health, maintenance
+from tiered_memory.worker.flush import flush
 from tiered_memory.worker.threads import Worker
 
 __all__ = ["TieredMemory"]
@@ -116,7 +117,7 @@ class TieredMemory:
         with span("flush"):
             maintenance.store_uses(self._store)
             maintenance.adopt_embedder(self._store)
-            return steps.flush(self._store, timeout)
+            return flush(self._store, timeout)
 
     def maintain(self) -> None:
         """Expire, fade, consolidate, look for contradictions and retry parked jobs. Workers do so on a schedule."""

@@ -90,7 +90,7 @@ async def test_a_twin_leaves_the_event_loop_free(open_memory):
 
 
 def test_what_was_just_said_in_another_conversation_needs_no_flush(open_memory, monkeypatch):
-    monkeypatch.setattr("tiered_memory.worker.catch_up._FIRST_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("tiered_memory.worker.catch_up._LOADING_SECONDS", 60)
     ana = open_memory(worker=True).user("ana")
     ana.session("monday").add(user("I'm allergic to peanuts."))
 

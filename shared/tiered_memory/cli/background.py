@@ -10,7 +10,7 @@ from tiered_memory.runtime import queues
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import jobs, users
 from tiered_memory.user import UserMemory
-from tiered_memory.worker import steps
+from tiered_memory.worker.flush import flush
 
 _TASK = "Indexing and learning"
 _LOOK_SECONDS = 0.5
@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.5
 
 def finish_work(user: UserMemory) -> None:
     with _progress_shown(user._scope):
-        finished = steps.flush(user._scope.store, None, owner=user._scope.owner)
+        finished = flush(user._scope.store, None, owner=user._scope.owner)
     if not finished:
         terminal.note(
             "All is stored and can be found by keyword, but some background work failed and stays queued. "
@@ -51,4 +51,4 @@ def _stage(scope: Scope) -> tuple[str, int, int]:
     waiting = jobs.waiting(scope.store.database, [queues.indexing(scope.store)], owner=scope.owner)
     job, user = next(iter(waiting), None), users.read(scope.sql)
     total = user.state.next_chunk if user else 0
-    return ("Learning", total, total) if job is None else (_TASK, job.resume_from or job.queued_from or 0, total)
+    return ("Learning", total, total) if job is None else (_TASK, job.start, total)

@@ -10,22 +10,38 @@ from tiered_memory.learning.extraction import Extraction, Learner
 from tiered_memory.learning.llm import batch
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.step import Step
-from tiered_memory.storage import messages
+from tiered_memory.runtime.store import Store
+from tiered_memory.storage import messages, users
 from tiered_memory.storage.jobs import Job
 from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.sql import Sql
 
 _MESSAGES_A_STEP = 256
 
 
+def first_reads(store: Store, sql: Sql, job: Job) -> None:
+    _messages(store, sql, job)
+    users.read(sql)
+
+
 def learn(scope: Scope, job: Job) -> Step:
-    read = messages.oldest(scope.sql, start=job.start, now=scope.store.now(), limit=_MESSAGES_A_STEP)
+    read = _messages(scope.store, scope.sql, job)
     following = read[-1].item + 1 if len(read) == _MESSAGES_A_STEP else None
     if job.queue.model:
         return batch.learn(scope, read, following=following, urgent=job.urgent)
     extracted, failure = _by_extractors(scope, read)
     # The sort is stable, so within a message the user's own extractors have the last word.
     extractions = sorted([*extraction.by_rules(scope, read), *extracted], key=lambda each: each.source.item)
-    return Step(lambda write: extraction.commit(scope, write, extractions), following, parked=failure)
+    return Step(
+        lambda write: extraction.commit(scope, write, extractions),
+        following,
+        parked=failure,
+        reads=lambda sql: messages.by_keys(sql, {each.source.key for each in extractions}),
+    )
+
+
+def _messages(store: Store, sql: Sql, job: Job) -> list[StoredMessage]:
+    return messages.oldest(sql, start=job.start, now=store.now(), limit=_MESSAGES_A_STEP)
 
 
 def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Extraction], tuple[int, str] | None]:

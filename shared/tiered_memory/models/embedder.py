@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -91,6 +92,12 @@ class Embedder:
         if not text.strip():
             return np.zeros(self.dimensions or len(self.embed_query(".")), dtype=np.float32)
         return self._guard.request(partial(self._embed_one, text), backend.query_timeout, inline=backend.never_hangs)
+
+    def load(self) -> None:
+        """Wait for the model's first loading, for as long as a request would. `check` tells of a failure."""
+        if self._backend.loader is not None:
+            with suppress(Failure):
+                self._backend.loader.get(patient=False)
 
     def check(self) -> Check:
         return self._guard.check()

@@ -60,6 +60,8 @@ class Policy(RecallOptions, LearningOptions):
     """The size of the in-process cache, for all users together."""
     lease: timedelta = timedelta(seconds=30)
     """How long a worker may hold a job before another takes it over."""
+    catch_up: timedelta = timedelta(seconds=0.4)
+    """The longest that a read waits for the worker, just after an `add` to another conversation. Zero for never."""
 
     def __post_init__(self) -> None:
         RecallOptions.__post_init__(self)
@@ -72,6 +74,8 @@ class Policy(RecallOptions, LearningOptions):
         for name in ("episode_after", "lease"):
             if not isinstance(getattr(self, name), timedelta) or getattr(self, name) <= timedelta(0):
                 raise InvalidInput(f"Policy.{name} must be a positive datetime.timedelta.")
+        if not isinstance(self.catch_up, timedelta) or self.catch_up < timedelta(0):
+            raise InvalidInput("Policy.catch_up must be a datetime.timedelta, zero or more.")
         if not callable(self.token_counter):
             raise InvalidInput("Policy.token_counter must be a function from a text to its number of tokens.")
         if self.redact is not None and not callable(self.redact):

@@ -8,9 +8,17 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages, sessions
 from tiered_memory.storage.columns import to_json
 from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.redis_cache import LARGEST
+from tiered_memory.storage.sql import Sql
 
 _WINDOW_TTL = timedelta(minutes=30)
-_LARGEST_CACHED = 2**20
+
+
+def first_reads(scope: Scope, sql: Sql, session: str) -> None:
+    """What `newest_first` is expected to read."""
+    redis = scope.store.redis
+    if redis is None or redis.problem:
+        messages.newest(sql, session, now=scope.store.now(), limit=_page_size(scope))
 
 
 def newest_first(scope: Scope, session: str, stamp: int, now: int) -> Iterator[StoredMessage]:
@@ -34,10 +42,15 @@ def newest_first(scope: Scope, session: str, stamp: int, now: int) -> Iterator[S
 def extend_cached(
     scope: Scope, session: str, *, previous_stamp: int, stamp: int, added: Sequence[StoredMessage]
 ) -> None:
-    """Call it under the user's lock, so that an erase comes wholly before it or after it."""
-    earlier = _cached(scope, session, previous_stamp) if previous_stamp else []
-    if scope.store.redis and earlier is not None:
-        _cache(scope, session, stamp, [*reversed(added), *earlier][: _page_size(scope)])
+    """After the commit. It only extends the entry of the moment before, which any purge since has dropped."""
+    redis, size = scope.store.redis, _page_size(scope)
+    if redis is None or not previous_stamp:
+        return
+    page = added[::-1][:size]
+    packed = _packed(stamp, page)
+    if len(packed) <= LARGEST:
+        name, replacing = _name(scope, session), _packed(previous_stamp, [])
+        redis.prepend(scope.owner, name, packed, _WINDOW_TTL, replacing=replacing, keep=size - len(page))
 
 
 def _page_size(scope: Scope) -> int:
@@ -51,18 +64,24 @@ def _name(scope: Scope, session: str) -> str:
 def _cached(scope: Scope, session: str, stamp: int) -> list[StoredMessage] | None:
     redis = scope.store.redis
     packed = redis.get(scope.owner, _name(scope, session), renew=_WINDOW_TTL) if redis else None
-    prefix = b"%d:" % stamp
+    prefix = _packed(stamp, [])
     if packed is None or not packed.startswith(prefix):
         return None
     try:
-        return [messages.from_row(row) for row in json.loads(packed[len(prefix) :])]
+        return [messages.from_row(row) for row in json.loads(b"[%s]" % packed[len(prefix) : -1].replace(b"\n", b","))]
     except (ValueError, TypeError):  # damaged in Redis: the database has the truth
         return None
 
 
 def _cache(scope: Scope, session: str, stamp: int, page: Sequence[StoredMessage]) -> bool:
-    packed = f"{stamp}:{to_json([list(messages.as_row(stored).values()) for stored in page])}".encode()
-    if scope.store.redis is None or len(packed) > _LARGEST_CACHED:
+    packed = _packed(stamp, page)
+    if scope.store.redis is None or len(packed) > LARGEST:
         return False
     scope.store.redis.put(scope.owner, _name(scope, session), packed, _WINDOW_TTL)
     return True
+
+
+def _packed(stamp: int, page: Sequence[StoredMessage]) -> bytes:
+    """The stamp, then a line of JSON for each message, so that Redis can add and drop messages without parsing."""
+    lines = [str(stamp), *(to_json(list(messages.as_row(stored).values())) for stored in page), ""]
+    return "\n".join(lines).encode()

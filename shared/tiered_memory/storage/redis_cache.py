@@ -21,6 +21,7 @@ T = TypeVar("T")
 log = logging.getLogger("tiered_memory.cache")
 
 TIMEOUT = 0.5
+LARGEST = 2**20
 _PROBE_TIMEOUT = 2.0
 _PURGE_BATCH = 500
 _MEANWHILE = "Meanwhile the database serves every read, and nothing is lost."
@@ -34,11 +35,20 @@ local now, ttl = redis.call('TIME')[1] * 1000, tonumber(ARGV[1])
 redis.call('ZADD', KEYS[2], now + ttl + 1000, KEYS[1])
 if redis.call('PTTL', KEYS[2]) < ttl then redis.call('PEXPIRE', KEYS[2], ARGV[1]) end
 """
-_PUT = f"""
-if ARGV[3] ~= '' and string.sub(redis.call('GET', KEYS[1]) or '', 1, #ARGV[3]) ~= ARGV[3] then return end
-{_KEEP}
+_PUT = f"""{_KEEP}
 redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[1])
 redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now)
+"""
+# ARGV: the expiry, the new first lines, the first line that they replace, and the most lines to keep after it.
+_PREPEND = f"""
+local old = redis.call('GET', KEYS[1])
+if not old or string.sub(old, 1, #ARGV[3]) ~= ARGV[3] or not redis.call('ZSCORE', KEYS[2], KEYS[1]) then return end
+local stop = #ARGV[3]
+for _ = 1, tonumber(ARGV[4]) do stop = string.find(old, '\\n', stop + 1, true) or stop end
+local new = ARGV[2] .. string.sub(old, #ARGV[3] + 1, stop)
+if #new > {LARGEST} then return end
+{_KEEP}
+redis.call('SET', KEYS[1], new, 'PX', ARGV[1])
 """
 # An entry whose index was evicted may have missed a purge, so it is dropped instead of served.
 _GET = f"""
@@ -88,10 +98,16 @@ class RedisCache:
         value = self._request(lambda client: client.eval(_GET, 2, *arguments))
         return value if isinstance(value, bytes) else None
 
-    def put(self, owner: str, name: str, value: bytes, ttl: timedelta, *, replacing: bytes = b"") -> None:
-        """With `replacing`, only in place of an entry that starts so: then it cannot undo a purge."""
-        arguments = (*self._keys(owner, name), _milliseconds(ttl), value, replacing)
-        self._request(lambda client: client.eval(_PUT, 2, *arguments))
+    def put(self, owner: str, name: str, value: bytes, ttl: timedelta) -> None:
+        self._request(lambda client: client.eval(_PUT, 2, *self._keys(owner, name), _milliseconds(ttl), value))
+
+    def prepend(self, owner: str, name: str, lines: bytes, ttl: timedelta, *, replacing: bytes, keep: int) -> None:
+        """Put `lines` in place of an entry's first line, and keep `keep` of its others.
+
+        Nothing happens unless that line is `replacing`, so this cannot undo a purge.
+        """
+        arguments = (*self._keys(owner, name), _milliseconds(ttl), lines, replacing, keep)
+        self._request(lambda client: client.eval(_PREPEND, 2, *arguments))
 
     def purge(self, owner: str) -> None:
         """Drop all of an owner's entries: now, or when Redis returns."""
@@ -137,7 +153,7 @@ class RedisCache:
     def _catch_up(self, client: Any) -> bool:
         """The probe uses every command, because a Redis that is full, read-only or restricted still answers PING."""
         probe = self._keys("", "probe")
-        client.eval(_PUT, 2, *probe, 1000, b"", b"")
+        client.eval(_PUT, 2, *probe, 1000, b"")
         client.eval(_GET, 2, *probe, 1000)
         self._drop(client, "")
         for owner in self._unpurged.copy():
