@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that cuts a PostgreSQL connection at its next COMMIT."""
+"""A TCP proxy on loopback that counts round trips to PostgreSQL, and can cut a connection at its next COMMIT."""
 
 import select
 import socket
@@ -22,6 +22,7 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.cuts = deque()
         self.marker = b"COMMIT\0"
+        self.round_trips = 0
         self.after_cut = lambda: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -36,10 +37,13 @@ class _Relay(socketserver.BaseRequestHandler):
             for end in (self.request, database):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             other = {self.request: database, database: self.request}
+            answered = True
             while True:
                 source = select.select(list(other), [], [])[0][0]
                 if not (data := source.recv(65536)):
                     return
+                self.server.round_trips += answered and source is self.request
+                answered = source is database
                 marked = source is self.request and self.server.marker in data
                 if marked and self.server.cuts and (when := self.server.cuts.popleft()):
                     return self._cut(database, data, when)

@@ -16,6 +16,7 @@ _CACHE_NAME = "index"
 _ENTRY_OVERHEAD = 2048
 _ROW_OVERHEAD = 16
 _SPARE_ROOM = 1.125
+_MOST_CHANGES = 8 * BLOCK_SIZE
 
 
 @dataclass
@@ -41,6 +42,13 @@ def fits_in_cache(scope: Scope, user: User) -> bool:
     return stored * _SPARE_ROOM + added + _ENTRY_OVERHEAD <= scope.store.cache.limit
 
 
+def first_reads(scope: Scope, sql: Sql) -> None:
+    """What `cached_index` is expected to read, after the user."""
+    cached: _Cached | None = scope.store.cache.get(scope.owner, _CACHE_NAME)
+    if cached:
+        chunks.changes(sql, cached.space, cached.revision, limit=_MOST_CHANGES)
+
+
 def cached_index(scope: Scope, user: User) -> UserIndex:
     """At least as new as `user`, which the caller has just read."""
     state, space, cache = user.state, space_of(scope, user), scope.store.cache
@@ -50,8 +58,8 @@ def cached_index(scope: Scope, user: User) -> UserIndex:
             return cached.snapshot
         with cached.lock:
             # Far behind, blocks are quicker than rows. Ahead, the database was restored from a backup.
-            if 0 < state.next_chunk - cached.growing.last_number <= 4 * BLOCK_SIZE:
-                _catch_up(scope.sql, cached, user)
+            is_near = 0 < state.next_chunk - cached.growing.last_number <= 4 * BLOCK_SIZE
+            if is_near and _catch_up(scope.sql, cached, user):
                 cache.put(scope.owner, _CACHE_NAME, cached, cached.growing.size + _ENTRY_OVERHEAD)
                 return cached.snapshot
     growing = GrowingIndex(space.dimension)
@@ -81,10 +89,14 @@ def read_range(sql: Sql, space: Space, start: int, stop: int, *, with_vectors: b
     return parts
 
 
-def _catch_up(sql: Sql, cached: _Cached, user: User) -> None:
+def _catch_up(sql: Sql, cached: _Cached, user: User) -> bool:
+    """False if too much has changed."""
     if cached.revision >= user.state.index_revision:
-        return
-    growing, changes = cached.growing, chunks.changes(sql, cached.space, cached.revision)
+        return True
+    growing = cached.growing
+    changes = chunks.changes(sql, cached.space, cached.revision, limit=_MOST_CHANGES)
+    if len(changes) == _MOST_CHANGES:
+        return False
     # What came after `user` was read waits for the next call, so that rows always arrive in order.
     changes = [row for row in changes if row.number < user.state.next_chunk]
     last = growing.last_number
@@ -95,4 +107,6 @@ def _catch_up(sql: Sql, cached: _Cached, user: User) -> None:
         growing.append([Entries.from_rows(new, cached.space.dimension)])
     if codes := {row.number: row.vector for row in changes if row.vector is not None}:
         growing.set_vectors(codes)
-    cached.snapshot, cached.revision = growing.snapshot(), user.state.index_revision
+    cached.snapshot = growing.snapshot()
+    cached.revision = user.state.index_revision
+    return True

@@ -66,7 +66,9 @@ class Scope:
         assert done is not None
         return done[0]
 
-    def write_if_known(self, work: Callable[[Write], T], *, reads: Reads | None = None, wait: float | None = None) -> T | None:
+    def write_if_known(
+        self, work: Callable[[Write], T], *, reads: Reads | None = None, wait: float | None = None
+    ) -> T | None:
         """Like `write`, but never creates the user: background work must not bring back one who was erased."""
         done = self._run(None, work, reads, wait)
         return done[0] if done else None
@@ -75,7 +77,9 @@ class Scope:
         self, identity: Identity | None, work: Callable[[Write], T], reads: Reads | None, wait: float | None
     ) -> tuple[T, Write] | None:
         store = self.store
-        done = run_write(store.database, self.owner, identity, work, reads=reads, wait=wait, now=store.now(), via=self.via)
+        done = run_write(
+            store.database, self.owner, identity, work, reads=reads, wait=wait, now=store.now(), via=self.via
+        )
         if done is None:
             return None
         write = done[1]

@@ -63,7 +63,7 @@ _CHANGES = union_all(
     select(vectors.c.number, cast(null(), LargeBinary), cast(null(), LargeBinary), vectors.c.vector).where(
         _in_space(vectors), vectors.c.revision > bindparam("since")
     ),
-)
+).limit(bindparam("most"))
 _UNEMBEDDED = select(_c.number, _c.text).where(_IN_RANGE, ~_HAS_VECTOR).order_by(_c.number).limit(bindparam("most"))
 _TEXTS = (
     select(
@@ -136,9 +136,9 @@ def entries_among(sql: Sql, space: Space, numbers: Iterable[int]) -> list[Row]:
     return sorted(sql.rows_among(_AMONG, numbers, **space._asdict()), key=lambda row: row.number)
 
 
-def changes(sql: Sql, space: Space, since: int) -> Sequence[Row]:
+def changes(sql: Sql, space: Space, since: int, *, limit: int) -> Sequence[Row]:
     """Rows with a head and terms for changed chunks, and rows with a vector for new vectors."""
-    return sql.rows(_CHANGES, **space._asdict(), since=since)
+    return sql.rows(_CHANGES, **space._asdict(), since=since, most=limit)
 
 
 def texts(sql: Sql, numbers: Iterable[int]) -> list[Row]:

@@ -14,7 +14,16 @@ from sqlalchemy.exc import DBAPIError
 from tiered_memory.concurrency.forks import ForkAware
 from tiered_memory.errors import StorageUnavailable, TieredMemoryError
 from tiered_memory.storage import driver
-from tiered_memory.storage.connect import POOL_SIZE, Locked, describe, is_silence, open_engine, parse_url, unavailable, wait_of
+from tiered_memory.storage.connect import (
+    POOL_SIZE,
+    Locked,
+    describe,
+    is_silence,
+    open_engine,
+    parse_url,
+    unavailable,
+    wait_of,
+)
 from tiered_memory.storage.driver import Batch, Query
 from tiered_memory.storage.wal import WriteAheadLog
 
@@ -69,6 +78,7 @@ class Database(ForkAware):
         self.wait_seconds = wait_of(self._url)
         self._queue_seconds = max(self.wait_seconds, _LEAST_QUEUE_SECONDS)
         self._engine = open_engine(self._url)
+        self.dialect = self._engine.dialect
         self.is_sqlite = self._url.drivername == "sqlite"
         self.description = describe(self._url)
         self._in_memory = self.is_sqlite and self._url.database == ":memory:"

@@ -1,7 +1,7 @@
 """The sessions table: a conversation's goal and working memory."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import and_, bindparam, delete, func, select, text, update
 
@@ -13,8 +13,29 @@ from tiered_memory.storage.tables import users as users_table
 from tiered_memory.storage.users import User, random_stamp
 from tiered_memory.storage.write import Write
 
+
+class StoredSession(NamedTuple):
+    """The table's columns are explained in tables.py."""
+
+    session: str
+    session_id: str
+    stamp: int
+    previous_stamp: int = 0
+    version: int = 0
+    written_at: int = 0
+    goal: str | None = None
+    digest: dict[str, Any] | None = None
+    digested_to: int = 0
+    open_turns: int = 0
+    open_tokens: int = 0
+    digest_due: bool = False
+    episode_due: bool = True
+    summaries_after: int | None = None
+
+
+_STORED = select(*(sessions.c[name] for name in StoredSession._fields))
 _THIS = and_(mine(sessions), sessions.c.session == bindparam("of_session"))
-_READ = select(sessions).where(_THIS)
+_READ = _STORED.where(_THIS)
 _WITH_USER = (
     select(*users.COLUMNS, sessions.c.stamp, sessions.c.goal, sessions.c.digest)
     .select_from(users_table.outerjoin(sessions, and_(sessions.c.owner == users_table.c.owner, _THIS)))
@@ -28,24 +49,24 @@ _TOUCH = text("""
         previous_stamp = tm_sessions.stamp, stamp = excluded.stamp, written_at = excluded.written_at,
         episode_due = TRUE, open_turns = tm_sessions.open_turns + excluded.open_turns,
         open_tokens = tm_sessions.open_tokens + excluded.open_tokens
-    RETURNING stamp, previous_stamp, digested_to, open_turns, open_tokens, digest_due
 """).bindparams(bindparam("session_id", type_=AnyText))
 _CHANGE = update(sessions).where(_THIS)
 _DROP_DIGEST = _CHANGE.values(digested_to=func.coalesce(sessions.c.summaries_after, 0))
-_DIGEST_DUE = select(sessions).where(mine(sessions), sessions.c.digest_due).limit(1)
-_AMONG = select(sessions).where(mine(sessions), among(sessions.c.session))
+_DIGEST_DUE = _STORED.where(mine(sessions), sessions.c.digest_due).limit(1)
+_AMONG = _STORED.where(mine(sessions), among(sessions.c.session))
 
 
 def key_of(session_id: str) -> str:
     return key_hash(session_id)
 
 
-def read(sql: Sql, session: str) -> Row | None:
-    return sql.row(_READ, of_session=session)
+def read(sql: Sql, session: str) -> StoredSession | None:
+    row = sql.row(_READ, of_session=session)
+    return row and StoredSession(*row)
 
 
-def read_many(sql: Sql, keys: Iterable[str]) -> list[Row]:
-    return sql.rows_among(_AMONG, keys)
+def read_many(sql: Sql, keys: Iterable[str]) -> list[StoredSession]:
+    return [StoredSession(*row) for row in sql.rows_among(_AMONG, keys)]
 
 
 def read_with_user(sql: Sql, session: str) -> tuple[User, Row] | None:
@@ -54,13 +75,23 @@ def read_with_user(sql: Sql, session: str) -> tuple[User, Row] | None:
     return row and (users.user_of(row), row)
 
 
-def touch(write: Write, session_id: str, *, turns: int = 0, tokens: int = 0) -> Row:
+def touch(write: Write, session_id: str, *, turns: int = 0, tokens: int = 0) -> StoredSession:
     """Create the session or give it a new stamp, and count what was added."""
-    values = {"session": key_of(session_id), "session_id": session_id, "turns": turns, "tokens": tokens}
-    return write.row(_TOUCH, **values, stamp=random_stamp(), now=write.now)
+    session, stamp = key_of(session_id), random_stamp()
+    # Not by RETURNING: a read can go with the lock, and then this change with the commit.
+    before = read(write, session) or StoredSession(session, session_id, stamp=0, version=stamp)
+    write.send(_TOUCH, session=session, session_id=session_id, turns=turns, tokens=tokens, stamp=stamp, now=write.now)
+    return before._replace(
+        stamp=stamp,
+        previous_stamp=before.stamp,
+        written_at=write.now,
+        episode_due=True,
+        open_turns=before.open_turns + turns,
+        open_tokens=before.open_tokens + tokens,
+    )
 
 
-def touch_after_change(write: Write, session_id: str) -> Row:
+def touch_after_change(write: Write, session_id: str) -> StoredSession:
     """For anything but an append: a job that is summarising the old messages must discard its work."""
     row = touch(write, session_id)
     change(write, key_of(session_id), version=row.stamp)
@@ -87,11 +118,12 @@ def page(sql: Sql, *, limit: int | None, after: str | None) -> list[Row]:
     return list(sql.rows(query.order_by(sessions.c.session_id).limit(limit)))
 
 
-def next_to_digest(sql: Sql) -> Row | None:
-    return sql.row(_DIGEST_DUE)
+def next_to_digest(sql: Sql) -> StoredSession | None:
+    row = sql.row(_DIGEST_DUE)
+    return row and StoredSession(*row)
 
 
-def ended(sql: Sql, *, silent_since: int, limit: int) -> list[Row]:
+def ended(sql: Sql, *, silent_since: int, limit: int) -> list[StoredSession]:
     """Sessions that fell silent and have no episode of their present state."""
-    query = select(sessions).where(mine(sessions), sessions.c.episode_due, sessions.c.written_at <= silent_since)
-    return list(sql.rows(query.limit(limit)))
+    query = _STORED.where(mine(sessions), sessions.c.episode_due, sessions.c.written_at <= silent_since)
+    return [StoredSession(*row) for row in sql.rows(query.limit(limit))]

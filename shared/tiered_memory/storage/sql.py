@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam
 
-from tiered_memory.storage import driver
+from tiered_memory.storage import driver, tables
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.driver import Batch, Query, Result
 
@@ -95,6 +95,8 @@ class Sql:
         return values if "owner" in values else {"me": self.owner, **values}
 
     def _ask(self, query: Query) -> Result:
+        if self._answers and tables.users.name in driver.tables_of(query, self.database.dialect):
+            self._answers = []  # caches take what is read after a user's revision to be at least as new
         expected, self._expected = self._expected, []
         result, *ahead = self._exchange([query, *expected])
         self._answers += [(asked, answer.rows) for asked, answer in zip(expected, ahead, strict=True)]
@@ -133,7 +135,7 @@ class Transaction(Sql):
     def _drop_answers(self, change: Query) -> None:
         """What was read ahead from a table is out of date once the table is written."""
         if self._answers:
-            dialect = self._batch.connection.dialect
+            dialect = self.database.dialect
             written = driver.tables_of(change, dialect)
             self._answers = [each for each in self._answers if written.isdisjoint(driver.tables_of(each[0], dialect))]
 

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from tiered_memory.archive import contents
 from tiered_memory.archive.heads import MESSAGE
@@ -14,6 +15,7 @@ from tiered_memory.short_term import transcript, working_memory
 from tiered_memory.storage import messages, sessions, tombstones
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.write import Write
 from tiered_memory.text.block import holds_block
 from tiered_memory.text.tokens import estimate_tokens
@@ -23,13 +25,17 @@ from tiered_memory.types import Message
 def add(scope: Scope, session_id: str, given: Sequence[Message], *, learn: bool) -> list[Message]:
     if not given:
         return []
-    return scope.write(lambda write: write_messages(scope, write, session_id, [(message, learn) for message in given]))
+    to_write = [(message, learn) for message in given]
+
+    def reads(sql: Sql) -> None:
+        _known(sql, session_id, to_write)
+        sessions.read(sql, sessions.key_of(session_id))
+
+    return scope.write(lambda write: write_messages(scope, write, session_id, to_write), reads=reads)
 
 
 def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Message, bool]]) -> list[Message]:
-    named = [messages.key_of(session_id, message.id) for message, _ in given if message.id is not None]
-    known = messages.by_keys(write, named)
-    gone = tombstones.known(write, (key for key in named if key not in known))
+    known, gone = _known(write, session_id, given)
     expires_at = scope.expiry(MESSAGE, write.now)
     new: dict[str, StoredMessage] = {}
     edited: dict[str, StoredMessage] = {}
@@ -64,6 +70,14 @@ def insert(store: Store, write: Write, new: Sequence[StoredMessage]) -> None:
             write.enqueue(queue, min(teaching))
 
 
+def _known(
+    sql: Sql, session_id: str, given: Sequence[tuple[Message, bool]]
+) -> tuple[dict[str, StoredMessage], set[str]]:
+    """By the keys of the given messages: those that are stored, and those that were forgotten."""
+    named = [messages.key_of(session_id, message.id) for message, _ in given if message.id is not None]
+    return messages.by_keys(sql, named), tombstones.known(sql, named)
+
+
 def _store(
     scope: Scope, write: Write, session_id: str, written: Sequence[StoredMessage], appended: Sequence[StoredMessage]
 ) -> None:
@@ -74,7 +88,8 @@ def _store(
     insert(store, write, written)
     working_memory.queue_if_due(store, write, session, row)
     if len(appended) == len(written):
-        transcript.extend_cached(scope, session, previous_stamp=row.previous_stamp, stamp=row.stamp, added=appended)
+        stamps = {"previous_stamp": row.previous_stamp, "stamp": row.stamp}
+        write.after_commit.append(partial(transcript.extend_cached, scope, session, **stamps, added=appended))
     store.activity.note_addition(scope.owner, session)
 
 

@@ -26,7 +26,13 @@ def catch_up(scope: Scope, *, in_session: str | None = None, embedded_too: bool 
         waiting = jobs.untried(scope.sql, wanted)
         # Loading happens once in a process, and is not counted.
         if rules in waiting and rules not in activity.warm:
-            waiting = _wait(scope, wanted, progress, _LOADING_SECONDS, until=lambda left: rules not in left or rules in activity.warm)
+            waiting = _wait(
+                scope,
+                wanted,
+                progress,
+                _LOADING_SECONDS,
+                until=lambda left: rules not in left or rules in activity.warm,
+            )
         if embedder and waiting - {rules}:
             embedder.load()
         if waiting:

@@ -93,7 +93,9 @@ class Worker(ForkAware):
                 return
             lanes = _lanes(queues.workable(store), self._abandoned)
             for lane in lanes:
-                lane.thread = threading.Thread(target=self._loop, args=(lane,), name="tiered-memory-worker", daemon=True)
+                lane.thread = threading.Thread(
+                    target=self._loop, args=(lane,), name="tiered-memory-worker", daemon=True
+                )
                 lane.thread.start()
             self._lanes = lanes
 
