@@ -19,7 +19,7 @@ _WAIT_SECONDS = 30.0
 _LONGEST_WAIT = 24 * 24 * 3600  # both databases count it in milliseconds, in 32 bits
 _GRACE_SECONDS = 5.0  # for the server to say that a lock's wait is over
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
-_ONLY_WHEN_ASKED = 2**62
+_RUNS_BEFORE_PREPARING = 2
 _URL_FORMS = "Give a file path, ':memory:', 'sqlite:///path' or 'postgresql://user:password@host/database'."
 # The engine is in autocommit, so that a read is one round trip; `Database` begins and ends transactions itself.
 _ENGINE_OPTIONS: dict[str, Any] = {
@@ -165,7 +165,7 @@ def _postgres_engine(url: URL) -> Engine:
         # A prepared statement belongs to a server session, which a pooler may swap. Poolers give themselves away by
         # announcing a process id of their own making.
         if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
-            connection.prepare_threshold = _ONLY_WHEN_ASKED
+            connection.prepare_threshold = _RUNS_BEFORE_PREPARING
 
     return engine
 

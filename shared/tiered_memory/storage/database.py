@@ -205,7 +205,12 @@ class Database(ForkAware):
             )
         try:
             with self._engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                except DBAPIError:
+                    if not self.is_sqlite:
+                        connection.invalidate()  # psycopg may take a statement of a failed pipeline for prepared
+                    raise
         finally:
             slots.release()
 

@@ -16,6 +16,7 @@ AMONG = "among"
 """The one parameter that takes a list."""
 
 _MOST_FORMS = 64
+_COMMANDS = ("BEGIN", "COMMIT", "SET", "DISCARD")  # they have no plan to keep
 _TABLE_NAME = re.compile(r"\btm_\w+")
 
 
@@ -26,6 +27,7 @@ class Query(NamedTuple):
 
 
 _COMMIT = Query(text("COMMIT"), {})
+_PLAN_ANEW = Query(text("DISCARD PLANS"), {})
 
 
 class Result(NamedTuple):
@@ -42,9 +44,8 @@ class _Compiled:
         self._text = state.statement
         self.tables = frozenset(_TABLE_NAME.findall(self._text))
         self._order = state.positiontup
-        # An insert has but one plan. A query's, once prepared, could go stale as the tables grow.
-        inserts = dialect.name == "postgresql" and self._text.lstrip().startswith("INSERT")
-        self._options = {"prepare": True} if inserts else {}
+        is_command = self._text.lstrip().startswith(_COMMANDS)
+        self._options = {"prepare": False} if is_command and dialect.name == "postgresql" else {}
         self._listed = list(state.parameter_expansion.get(AMONG, ()))
         self._constants = {name: value for name, value in state.parameters.items() if name not in values}
         self._constants |= dict.fromkeys(self._listed)
@@ -137,17 +138,18 @@ def command(connection: Connection, statement: str) -> list[Any]:
 
 
 def roll_back(connection: Connection) -> None:
-    """By the driver's own call, so that psycopg forgets the statements that it failed to prepare."""
     with _driver(connection) as raw:
         raw.rollback()
 
 
 def exchange(connection: Connection, queries: Sequence[Query]) -> list[Result]:
     """Run them in order, up to the first that fails. PostgreSQL gets them in one round trip."""
-    forms = [(_compiled(query, connection.dialect), query.values) for query in queries]
     with _driver(connection) as raw:
-        if len(forms) > 1 and hasattr(raw, "pipeline"):
-            return _pipelined(raw, forms)
+        is_postgres = connection.dialect.name == "postgresql"
+        last = [_PLAN_ANEW] if is_postgres and raw.plans_are_due() else []
+        forms = [(_compiled(query, connection.dialect), query.values) for query in (*queries, *last)]
+        if is_postgres and len(forms) > 1:
+            return _pipelined(raw, forms)[: len(queries)]
         return [form.result(form.execute(raw, values)) for form, values in forms]
 
 

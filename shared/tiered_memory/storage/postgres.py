@@ -9,6 +9,7 @@ import psycopg
 from psycopg.abc import PQGen
 
 T = TypeVar("T")
+_PLAN_SECONDS = 3.0
 
 
 class Silence(psycopg.OperationalError, TimeoutError):
@@ -27,6 +28,15 @@ class Connection(psycopg.Connection[Any]):
     """Gives up on a silent server. TCP's limits don't: a frozen server's machine still acknowledges each packet."""
 
     patience: float | None = None
+    _planned_at = 0.0
+
+    def plans_are_due(self) -> bool:
+        """True every few seconds. A plan made for a small table is kept until ANALYZE, however the table grows."""
+        now = time.monotonic()
+        if self.prepare_threshold is None or now - self._planned_at < _PLAN_SECONDS:
+            return False
+        self._planned_at = now
+        return True
 
     @contextmanager
     def unhurried(self) -> Iterator[None]:

@@ -53,7 +53,7 @@ def _safety(store: Store) -> Iterator[Check]:
         )
 
 
-def _jobs(store: Store, census: Sequence[Row]) -> Iterator[Check]:
+def _jobs(store: Store, census: Sequence[Count]) -> Iterator[Check]:
     waiting, parked = [row for row in census if not row.parked], [row for row in census if row.parked]
     oldest = max(((time.time_ns() - row.since) / 1e9 for row in waiting), default=0)
     detail, fix = f"{sum(row.jobs for row in waiting)} jobs wait", ""
