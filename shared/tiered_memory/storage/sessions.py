@@ -37,7 +37,7 @@ _STORED = select(*(sessions.c[name] for name in StoredSession._fields))
 _THIS = and_(mine(sessions), sessions.c.session == bindparam("of_session"))
 _READ = _STORED.where(_THIS)
 _WITH_USER = (
-    select(*users.COLUMNS, sessions.c.stamp, sessions.c.goal, sessions.c.digest)
+    select(*users.COLUMNS, sessions.c.stamp, sessions.c.version, sessions.c.goal, sessions.c.digest)
     .select_from(users_table.outerjoin(sessions, and_(sessions.c.owner == users_table.c.owner, _THIS)))
     .where(mine(users_table))
 )
