@@ -1,21 +1,20 @@
 """`TieredMemoryBlock`: the long-term and archive tiers inside LlamaIndex's own `Memory`."""
 
-import asyncio
 from typing import Any, Self
 
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.memory import BaseMemoryBlock
 from pydantic import ConfigDict, Field, PrivateAttr
 
+from llama_index_tiered_memory import _nesting
 from llama_index_tiered_memory._messages import to_stored
 from llama_index_tiered_memory._stores import bound_user
 from tiered_memory import TieredMemory, UserMemory
+from tiered_memory.runtime.nesting import EMPTY_SESSION
 from tiered_memory.types import Id
 
 _EXAMPLE = "TieredMemoryBlock(memory=memory, user_id='ana')"
 _DEFAULT_SESSION = "llama_index"
-# Recall passes over what a session's window shows. `Memory` has its own window, so read through one that is empty.
-_EMPTY_SESSION = "llama_index:no-window"
 
 
 class TieredMemoryBlock(BaseMemoryBlock[str]):
@@ -36,21 +35,19 @@ class TieredMemoryBlock(BaseMemoryBlock[str]):
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> str:
         question = next((message.content for message in reversed(messages or []) if message.role == "user"), None)
-        context = await self._user.session(_EMPTY_SESSION).acontext(question, max_tokens=self.max_tokens)
+        context = await self._user.session(EMPTY_SESSION).acontext(question, max_tokens=self.max_tokens)
         return context.text
 
     async def aput(
         self, messages: list[ChatMessage], from_short_term_memory: bool = False, session_id: str | None = None
     ) -> None:
         """Unlike the base class, it does not write the session's id into the messages."""
-        if self.accept_short_term_memory or not from_short_term_memory:
-            await asyncio.to_thread(self._add, messages, session_id or _DEFAULT_SESSION)
+        accepted = self.accept_short_term_memory or not from_short_term_memory
+        if accepted and _nesting.task_notes() is None:
+            await self._user.session(session_id or _DEFAULT_SESSION).aadd(to_stored(messages))
 
     async def _aput(self, messages: list[ChatMessage]) -> None:
         await self.aput(messages)
-
-    def _add(self, messages: list[ChatMessage], session_id: str) -> None:
-        self._user.session(session_id).add(to_stored(messages))
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         return self.__copy__()

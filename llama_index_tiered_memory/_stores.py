@@ -19,6 +19,24 @@ def key_of(memory: TieredMemory) -> str:
     return json.dumps([memory.id, memory._opening, memory._tenant])
 
 
+def key_of_user(user: UserMemory) -> tuple[str, str]:
+    scope = user._scope
+    memory = next((each for each in OPEN.copy().values() if each._store is scope.store), None)
+    if memory is None:
+        raise InvalidInput("A shared user's store is not open. Keep its TieredMemory for as long as you use the user.")
+    return key_of(memory.tenant(scope.identity.tenant) if scope.identity.tenant else memory), user.id
+
+
+def opened(key: str) -> TieredMemory:
+    memory = find(key)
+    if memory is None:
+        raise InvalidInput(
+            "This TieredChatMemory was restored from serialised state, but its store is not open in this process. "
+            "Open it with TieredMemory(url), and keep that object, before you run the agent."
+        )
+    return memory
+
+
 def find(key: str) -> TieredMemory | None:
     """The very object that the key was made from, with its policy and models; else the latest on that database."""
     id, opening, tenant = json.loads(key)

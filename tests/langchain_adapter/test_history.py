@@ -5,6 +5,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables.history import RunnableWithMessageHistory
+from langchain_core.tools import tool
 
 from langchain_tiered_memory import TieredChatMessageHistory
 from tests.langchain_adapter.fakes import Model, calling, stored
@@ -108,3 +109,42 @@ with TieredMemory(":memory:", embedder=None, worker=False) as memory, warnings.c
 assert not seen, seen[0].message
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+class Logged(TieredChatMessageHistory):
+    @property
+    def messages(self):
+        return [*super().messages]
+
+    async def aget_messages(self):
+        return [*await super().aget_messages()]
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke", "stream", "astream"])
+async def test_a_subclass_keeps_the_question_when_a_fact_is_stored_during_the_turn(sqlite_memory, how):
+    ana = sqlite_memory.user("ana")
+    model = Model(lambda _: ana.remember("Lives in Graz", key="city") and "a1", "a2")
+    chain = RunnableWithMessageHistory(model, lambda id: Logged(sqlite_memory, user_id="ana", session_id=id))
+
+    for question in ("q1", "q2"):
+        result = getattr(chain, how)(question, MONDAY)
+        if how == "astream":
+            [chunk async for chunk in result]
+        else:
+            await result if how == "ainvoke" else list(result)
+
+    assert stored(sqlite_memory) == ["q1", "a1", "q2", "a2"] and "Graz" in model.texts[2]
+
+
+def test_inside_a_tool_the_wrapper_stores_no_task(sqlite_memory):
+    sqlite_memory.user("ana").remember("Lives in Graz", key="city")
+    model = Model()
+
+    @tool
+    def research(task: str) -> str:
+        """Ask the helper."""
+        return RunnableWithMessageHistory(model, lambda id: history_of(sqlite_memory, id)).invoke(task, MONDAY).text
+
+    research.invoke("I live in Atlantis.")
+
+    assert "Graz" in model.texts[0] and stored(sqlite_memory) == []

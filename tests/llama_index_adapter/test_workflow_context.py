@@ -49,7 +49,8 @@ def test_the_serialised_form_holds_ids_and_nothing_of_the_url_or_the_transcript(
 
     saved = remembering.to_dict()
 
-    assert saved.keys() == {"class_name", "user_id", "session_id", "max_tokens", "store_key"}
+    options = {"max_tokens", "write", "learn", "shared_keys"}
+    assert saved.keys() == {"class_name", "user_id", "session_id", "store_key", *options}
     assert not any(secret in json.dumps(saved) for secret in (store_args["url"], "://", "private"))
     for twin in (
         TieredChatMemory.from_dict(saved),
