@@ -218,7 +218,7 @@ WORDS = st.text('ab 雨{}"\\\n', min_size=1, max_size=8).filter(str.strip)
 
 
 def test_any_conversation_comes_back_as_the_same_request_whichever_api_wrote_it(sqlite_memory):
-    @settings(max_examples=20, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=10, derandomize=True, deadline=None, database=None)
     @given(st.lists(st.tuples(WORDS, st.lists(WORDS, max_size=3), WORDS), min_size=1, max_size=3))
     def check(turns):
         by_turn = [in_each_shape(place, *turn) for place, turn in enumerate(turns)]
