@@ -5,34 +5,58 @@ from __future__ import annotations
 import argparse
 import json
 import logging
+import random
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
 from recall_baselines import Baselines
 from recall_sets import Conversation, Record, asked, read_sets, share_found, stored
 
-from tiered_memory import Policy, TieredMemory, UserMemory
+from tiered_memory import Context, Policy, Session, TieredMemory, UserMemory
 from tiered_memory.models.embedder import load_embedder
 from tiered_memory.testing import ManualClock
 
 OFF_TOPIC = Path(__file__).with_name("recall_off_topic.txt")
-BUDGETS = (1000, 4000)
+LONG_TURNS = 30
 
 Scores = dict[str, float]
 
 
-def score_question(user: UserMemory, question: Record, baselines: Baselines | None, *, in_context: bool) -> Scores:
+def score_question(user: UserMemory, question: Record, baselines: Baselines | None) -> Scores:
     found = [hit.sources[0][1] for hit in user.recall(question["text"], k=10, kinds=["message"])]
-    scores = {"top 5": share_found(question, found[:5]), "top 10": share_found(question, found)}
-    scores["silenced"] = float(not found)
-    for name, ranking in (baselines.rankings(question["text"]) if baselines else {}).items():
-        scores |= {f"{name} 5": share_found(question, ranking[:5]), f"{name} 10": share_found(question, ranking)}
-    for budget in BUDGETS if in_context else ():
-        context = user.session("a new conversation").context(question["text"], max_tokens=budget)
-        shown = [turn for each in (*context.hits, *context.facts.values()) for _, turn in each.sources]
-        scores[f"{budget} tok"] = share_found(question, shown)
+    context = user.session("a new conversation").context(question["text"])
+    scores = {
+        "top 5": 100 * share_found(question, found[:5]),
+        "top 10": 100 * share_found(question, found),
+        "silenced": 100.0 * (not found),
+        "in context": 100 * share_found(question, turns_shown(context)),
+        "tokens": context.tokens,
+    }
+    for name, ranking in (baselines.rankings(question) if baselines else {}).items():
+        scores[f"{name} 10"] = 100 * share_found(question, ranking)
     return scores
+
+
+def turns_shown(context: Context) -> list[str]:
+    return [turn for each in (*context.hits, *context.facts.values()) for _, turn in each.sources]
+
+
+@contextmanager
+def long_conversation(memory: TieredMemory, user: UserMemory, conversation: Conversation) -> Iterator[Session]:
+    """One about other things, with more than a window holds."""
+    lines = off_topic_questions(conversation)
+    session = user.session("a long conversation")
+    for number in range(LONG_TURNS):
+        question, *others = random.Random(number).sample(lines, 20)
+        session.add([{"role": "user", "content": question}, {"role": "assistant", "content": " ".join(others)}])
+    memory.flush()
+    try:
+        yield session
+    finally:
+        session.delete()
 
 
 def off_topic_questions(conversation: Conversation) -> list[str]:
@@ -51,16 +75,19 @@ def score_set(
     for conversation in conversations:
         user = stored(memory, clock, conversation)
         baselines = None if options.quick else Baselines(conversation.turns, embedder)
-        for question in asked(conversation, clock):
-            by_kind[question["kind"]].append(score_question(user, question, baselines, in_context=not options.quick))
+        scored = [(question, score_question(user, question, baselines)) for question in asked(conversation, clock)]
         quiet += [not user.recall(text, k=1) for text in off_topic_questions(conversation)]
+        if not options.quick:
+            with long_conversation(memory, user, conversation) as session:
+                for question, scores in scored:
+                    scores["when long"] = 100 * share_found(question, turns_shown(session.context(question["text"])))
+        for question, scores in scored:
+            by_kind[question["kind"]].append(scores)
     rows = {"all": [scores for group in by_kind.values() for scores in group], **dict(sorted(by_kind.items()))}
     columns = list(rows["all"][0])
-    print(f"\n{conversations[0].set_name:<34}{'questions':>10}", *(f"{name:>9}" for name in columns))
+    print(f"\n{conversations[0].set_name:<34}{'questions':>10}", *(f"{name:>10}" for name in columns))
     for kind, group in rows.items():
-        print(
-            f"  {kind:<32}{len(group):>10}", *(f"{100 * fmean(each[name] for each in group):>9.1f}" for name in columns)
-        )
+        print(f"  {kind:<32}{len(group):>10}", *(f"{fmean(each[name] for each in group):>10.1f}" for name in columns))
     print(f"  off-topic questions with no hit: {100 * fmean(quiet):.1f}% of {len(quiet)}", flush=True)
 
 
@@ -73,9 +100,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--embedder", default="local")
     parser.add_argument("--reranker")
-    parser.add_argument("--policy", type=policy_from, default="task", help="a preset, or Policy's fields as JSON")
+    parser.add_argument("--policy", type=policy_from, default="auto", help="a preset, or Policy's fields as JSON")
     parser.add_argument("--store", default=":memory:", help="a file or URL that keeps the vectors for the next run")
-    parser.add_argument("--quick", action="store_true", help="leave out the baselines and the token budgets")
+    parser.add_argument("--quick", action="store_true", help="leave out the baselines and the long conversation")
     options, clock = parser.parse_args(), ManualClock()
     logging.basicConfig()  # a model that fails lowers the figures, so it must be seen
     models = {"embedder": options.embedder, "reranker": options.reranker, "llm": None}
