@@ -1,7 +1,9 @@
 """The real local model. It is downloaded once, into the Hugging Face cache."""
 
+import os
 import shutil
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import huggingface_hub
@@ -87,6 +89,33 @@ def test_a_request_does_not_wait_out_a_download(snapshot, monkeypatch, caplog):
 
     arrived.set()
     assert embedder.embed(["hello"]).shape == (1, 384)
+
+
+def test_the_pinned_revision_is_asked_of_the_mirror_that_hf_endpoint_names(tmp_path):
+    asked = []
+
+    class EmptyMirror(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    script = """
+        from tiered_memory.errors import ModelError
+        from tiered_memory.models.embedder import load_embedder
+        embedder = load_embedder("local")
+        try:
+            embedder.embed(["hello"])
+        except ModelError:
+            print(embedder.check().fix)
+    """
+    with HTTPServer(("127.0.0.1", 0), EmptyMirror) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HUB_CACHE": str(tmp_path)}
+        printed = run_python(script, env=os.environ | settings | {"HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"})
+        mirror.shutdown()
+
+    assert asked[0] == f"/{MODEL.repository}/resolve/{MODEL.revision}/tokenizer.json"
+    assert "HF_ENDPOINT" in printed
 
 
 def test_a_script_that_ends_while_the_model_loads_ends_silently(local, tmp_path):

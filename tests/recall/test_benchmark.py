@@ -21,4 +21,5 @@ def test_the_scorer_counts_found_and_missed_evidence(tmp_path):
 
     assert run.returncode == 0, run.stderr
     top_ten = {line.split()[0]: line.split()[3] for line in run.stdout.splitlines()[2:5]}
-    assert top_ten == {"all": "50.0", "found": "100.0", "missed": "0.0"}
+    in_context = {line.split()[0]: line.split()[5] for line in run.stdout.splitlines()[2:5]}
+    assert top_ten == in_context == {"all": "50.0", "found": "100.0", "missed": "0.0"}

@@ -78,3 +78,14 @@ def test_an_excerpt_fits_its_room_and_keeps_the_matching_sentence():
         shown = excerpt([" ".join(said)], shares, 0, room, estimate_tokens)
         assert "geranium" in shown
         assert estimate_tokens(shown) <= room
+
+
+def test_a_long_conversation_does_not_crowd_the_cards_out(potter):
+    session = potter()
+    for number in range(15):
+        answer = f"Stanza {number} of the ballad. " + "The tide comes in and the tide goes out. " * 40
+        session.add([{"role": "user", "content": f"Write stanza {number}"}, {"role": "assistant", "content": answer}])
+    context = session.context("Which bowls did I fire in the kiln?")
+    assert sum("kiln" in hit.text for hit in context.hits) == 20
+    assert "Stanza 14" in context.messages[-1].text
+    assert context.tokens <= 4000

@@ -58,11 +58,14 @@ def note_surroundings(found: Candidates, scores: Scores, best: Sequence[Ranked],
     after = layout.first_row[later]
 
     def is_quotable(other: Rows) -> Mask:
-        return found.allowed[other] & (heads["role"][other] != ROLES["tool"])
+        quotable: Mask = found.allowed[other] & (heads["role"][other] != ROLES["tool"])
+        return quotable
 
     def is_short(turn: Rows) -> Mask:
         row = layout.first_row[turn]
-        return (row == layout.last_row[turn]) & (heads["length"][row] > 0) & (heads["length"][row] <= _SHORT_NEIGHBOUR)
+        words = heads["length"][row]
+        short: Mask = (row == layout.last_row[turn]) & (words > 0) & (words <= _SHORT_NEIGHBOUR)
+        return short
 
     length = heads["length"][rows]
     leading = generous & (np.arange(len(best)) < _LEADING)

@@ -60,10 +60,10 @@ class Layout:
     @cached_property
     def instructions(self) -> Rows:
         """The user's messages that say how to answer from then on. A long one is more likely a pasted prompt."""
-        rows = np.flatnonzero(self._heads["traits"] & INSTRUCTION)
+        rows: Rows = np.flatnonzero(self._heads["traits"] & INSTRUCTION)
         turns = self.turn_of_row[rows]
         is_short = (self.first_row[turns] == self.last_row[turns]) & (self.lengths[rows] <= _LONGEST_INSTRUCTION)
-        return rows[is_short & (self._heads["role"][rows] == ROLES["user"])]
+        return np.compress(is_short & (self._heads["role"][rows] == ROLES["user"]), rows)
 
     @cached_property
     def centre(self) -> NDArray[np.float32] | None:
