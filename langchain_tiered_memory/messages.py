@@ -112,7 +112,8 @@ def _content(message: Message, native: dict[str, Any]) -> tuple[Any, dict[str, A
     if native.get("reasoning_beside"):
         beside["reasoning_content"] = thoughts[0]["reasoning"] if thoughts else ""
         parts = [part for part in parts if not thoughts or part is not thoughts[0]]
-    if "blocks" in native and (isinstance(message.content, list) or not message.content):
+    # A tool's result that was cut to a string stays one. A reply keeps its blocks, where some clients read its calls.
+    if "blocks" in native and (message.role == "assistant" or isinstance(message.content, list) or not message.content):
         return _filled(native["blocks"], parts, message.tool_calls), beside
     if thoughts:  # with no mould, a client would pass it on as a part that no provider knows
         if thought := reasoning.plain_text(message):

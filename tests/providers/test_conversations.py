@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.providers.talk import WAYS, talking
+from tests.providers.talk import WAYS, look_up, talking
+from tiered_memory import Policy
 
 STEPS = [(), (1,), (), (2, 1), ()]
 SAID = ["I live in Porto.", "What is new?", "我对花生过敏", "I moved to Graz.", "Where do I live?", "Thanks!"]
@@ -31,6 +32,18 @@ def test_a_conversation_with_tool_loops_is_accepted(sqlite_memory, way, turns):
     assert len(server.requests) == turns + turns // len(STEPS) * sum(map(len, STEPS))
     assert "Is a nurse" in str(server.requests[-1])
     assert f"({turns - 2})" in str(server.requests[-1])
+
+
+@pytest.mark.parametrize("way", [way for way in WAYS if way.endswith(("v1", "gemma")) and "llama_index" not in way])
+def test_folded_steps_are_accepted(open_store, tmp_path, way):
+    memory = open_store(str(tmp_path / "memory.db"), policy=Policy(turn_tokens=400))
+    with talking(way, memory) as (server, ask):
+        server.plan(1, 2, 1, 1, 2, 1)
+        ask("What is new?")
+
+    assert server.rejected == []
+    assert look_up("page 1.0") not in str(server.requests[-1])
+    assert look_up("page 6.0") in str(server.requests[-1])
 
 
 @pytest.mark.parametrize("first", ["langchain bedrock", "llama_index claude"])
