@@ -89,3 +89,8 @@ def test_a_long_conversation_does_not_crowd_the_cards_out(potter):
     assert sum("kiln" in hit.text for hit in context.hits) == 20
     assert "Stanza 14" in context.messages[-1].text
     assert context.tokens <= 4000
+
+
+@pytest.mark.parametrize("question", ["Which glazed bowls does Mimi fire in the kiln?", "窑里烧的碗总共卖了多少钱？"])
+def test_a_question_in_familiar_words_is_about_the_past_without_saying_so(potter, question):
+    assert len(potter().context(question).hits) >= 10

@@ -34,7 +34,7 @@ def _shares_words(found: Candidates, query: Query) -> bool:
     if not found.keywords.any():
         return False
     # Most pairs of characters straddle two words, so even a fitting question has few that were ever written.
-    pairs = [column for column, term in enumerate(sorted(query.terms)) if term in query.pairs]
+    pairs = query.pair_columns
     if pairs and found.has_term[:, pairs].any(axis=0).mean() >= _ENOUGH_PAIRS:
         return True
     meaning_can_tell = found.vector is not None and found.index.scales[found.rows[found.keywords.argmax()]] > 0

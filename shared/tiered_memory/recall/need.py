@@ -13,7 +13,8 @@ ENOUGH = 10
 
 _CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.6  # to the best score
 _MOST_WORDS = 0.6
-_FAMILIAR_WORDS = 0.75
+_FAMILIAR_WORDS = 0.6
+_FAMILIAR_PAIRS = 0.3  # most pairs of Chinese characters straddle two words
 
 
 def is_about_the_past(found: Candidates, query: Query, *, now: int) -> bool:
@@ -25,7 +26,7 @@ def is_about_the_past(found: Candidates, query: Query, *, now: int) -> bool:
     if not query.cues & (Cue.PAST | Cue.FACT):
         return False
     names_the_past = found.in_period.any() and any(start <= now for start, _ in query.periods)
-    return bool(names_the_past or _is_well_matched(found))
+    return bool(names_the_past or _is_well_matched(found, query))
 
 
 def cards_for(scores: Values, *, about_the_past: bool) -> int:
@@ -35,7 +36,13 @@ def cards_for(scores: Values, *, about_the_past: bool) -> int:
     return max(close, ENOUGH) if about_the_past else min(max(close, FEWEST), FEW)
 
 
-def _is_well_matched(found: Candidates) -> bool:
-    """One text has most of the question's words, or several have nearly all between them."""
-    familiar = float(found.has_term.any(axis=0) @ found.term_shares)
-    return bool(found.identifier.any() or found.coverage.max() >= _MOST_WORDS or familiar >= _FAMILIAR_WORDS)
+def _is_well_matched(found: Candidates, query: Query) -> bool:
+    """One text has most of the question's words, or several have them between them, two or more at a time."""
+    if found.identifier.any() or found.coverage.max() >= _MOST_WORDS:
+        return True
+    # By count and not by rarity, or one word that was never written, such as a nickname, would outweigh the rest.
+    pairs = query.pair_columns
+    has_word = found.has_term[:, pairs] if pairs else found.has_term
+    if has_word.sum(axis=1).max() < 2:
+        return False
+    return bool(has_word.any(axis=0).mean() >= (_FAMILIAR_PAIRS if pairs else _FAMILIAR_WORDS))

@@ -58,6 +58,11 @@ class Query:
     cues: Cue
     is_chinese: bool
 
+    @property
+    def pair_columns(self) -> list[int]:
+        """Where `pairs` stand among the sorted terms."""
+        return [column for column, term in enumerate(sorted(self.terms)) if term in self.pairs]
+
 
 def shortened(question: str) -> str:
     """Both ends: what is asked stands before or after what is pasted."""
