@@ -67,14 +67,12 @@ class Exchange:
         new = state.trailing_questions(self._said) if self._resent else self._said
         if self._resent:
             conversation.sync(map(to_stored, self._said[: len(self._said) - len(new)]))
-        asks = bool(new) and role_of(new[0]) == "user"
-        if not asks:
-            history = prompting.awaiting_results(conversation, instructions=self._instructions)
-        elif isinstance(self._input, Mapping):
-            history = prompting.before_question(conversation, new, instructions=self._instructions)
-        else:
+        if not new or role_of(new[0]) != "user":
+            request = prompting.with_results(conversation, new, instructions=self._instructions)
+            return self._split(request, max(0, len(request) - len(new)))
+        if not isinstance(self._input, Mapping):
             return prompting.with_question(conversation, new, instructions=self._instructions)
-        return self._filled(history, new)
+        return self._asking(prompting.before_question(conversation, new, instructions=self._instructions), new)
 
     def _from_input(self) -> Any:
         """The turn is not in the transcript, or the application keeps its own history."""
@@ -83,10 +81,13 @@ class Exchange:
             history = self._speaker.history(self._given)
             if isinstance(history, str):
                 history = [*self._own_history(block=history), *to_request([], history, question_follows=True)]
-            return self._filled(history, self._given)
+            return self._asking(history, self._given)
         asks = state.last_question(self._said) is not None
         request = self._speaker.prompt(self._given if asks else self._speaker.continued(self._given))
-        start = state.last_question(request) or 0
+        return self._split(request, state.last_question(request) or 0)
+
+    def _split(self, request: list[BaseMessage], start: int) -> Any:
+        """A prompt takes the request in two parts: the history, and the input from `start` on."""
         if not isinstance(self._input, Mapping):
             return request
         own = [] if self._conversation.options.window else self._own_history(block="")
@@ -96,12 +97,15 @@ class Exchange:
         own = state.as_messages(self._input.get(self._keys.history))
         return [each for turn in state.turns_of(own) for each in with_needed_reasoning(turn)] if block else own
 
-    def _filled(self, history: list[BaseMessage], new: list[BaseMessage]) -> Any:
-        if not isinstance(self._input, Mapping):
-            return [*history, *new]
-        if len(new) == len(self._given):
-            return {**self._input, self._keys.history: history}
-        return {**self._input, self._keys.history: history, self._keys.input: new}
+    def _asking(self, history: list[BaseMessage], new: list[BaseMessage]) -> Any:
+        """The question keeps the form in which it was given."""
+        given = self._input[self._keys.input]
+        asked: Any = [prompting.as_asked(message) for message in new]
+        if asked == self._given:
+            asked = given
+        elif isinstance(given, str):
+            asked = asked[0].content
+        return {**self._input, self._keys.history: history, self._keys.input: asked}
 
     def _reply(self, output: Any) -> list[BaseMessage]:
         if isinstance(output, Mapping):

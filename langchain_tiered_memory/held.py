@@ -1,66 +1,93 @@
 """Requests for a turn that the caller holds: it is not in the transcript, or not yet, or the window is not wanted."""
 
-import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_tiered_memory import prompting, state
-from langchain_tiered_memory.messages import to_request, with_needed_reasoning
+from langchain_tiered_memory.messages import from_stored, to_request, to_stored, with_needed_reasoning
 from langchain_tiered_memory.options import Conversation
-from tiered_memory import Context
+from tiered_memory import Context, Message
 
 
 class HeldTurn:
-    """It lasts as long as one run of an agent or a chain, and keeps the beginning of that run's requests the same."""
+    """It lasts as long as one run of an agent or a chain, and so converts each message only once."""
 
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, speaker: str) -> None:
+        """`speaker` keeps apart the turns of nodes that answer the same question."""
         self._conversation = conversation
-        self._key = uuid.uuid4().hex
-        self._contexts: dict[str, Context] = {}
-        self._unsigned: dict[int, tuple[BaseMessage, BaseMessage]] = {}
+        self._speaker = speaker
+        # By `id(message)`. Keeping the message keeps that number from being used again.
+        self._steps: dict[int, tuple[BaseMessage, Message]] = {}
+        self._finished: dict[int, tuple[BaseMessage, BaseMessage]] = {}
 
     def after_window(
-        self, turn: Sequence[BaseMessage], *, instructions: Sequence[BaseMessage], question_follows: bool = False
+        self, turn: Sequence[BaseMessage], *, instructions: Sequence[BaseMessage] = (), task: bool = False
     ) -> list[BaseMessage]:
-        """The stored window, and then the turn from its question on."""
-        context = self._context(turn, window=True)
+        """The stored window, and then the turn with its old steps folded. A `task` gets no window."""
+        context = self._context(turn, task=task)
+        messages = context._with_question()
+        question = max(place for place, message in enumerate(messages) if message.role == "user")
         own = {message.id for message in turn} - {None}
-        window = [message for message in prompting.window_of(context) if message.id not in own]
-        messages = [] if question_follows else self._without_earlier_reasoning(turn)
-        return to_request([*instructions, *window, *messages], context.text, question_follows=question_follows)
+        window = [message for message in messages[:question] if message.id not in own]
+        return to_request(
+            [*instructions, *window, *self._up_to_question(turn), *messages[question + 1 :]], context.text
+        )
 
-    def with_block(self, messages: Sequence[BaseMessage], *, task: bool = False) -> list[BaseMessage]:
+    def before_question(self, question: Sequence[BaseMessage], *, task: bool = False) -> list[BaseMessage]:
+        context = self._context(question, task=task)
+        return to_request(prompting.window_of(context), context.text, question_follows=True)
+
+    def with_block(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """The caller's own messages, with the block in front of the last question."""
-        block = self.block(messages, task=task)
-        if not block:
-            return list(messages)
-        sent = self._without_earlier_reasoning(messages)
-        place = state.last_question(sent)
-        if place is None:
-            place = len(state.instructions_in(sent))
-            return [*sent[:place], HumanMessage(block), *sent[place:]]
-        said = sent[place].content
-        content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
-        sent[place] = sent[place].model_copy(update={"content": content})
+        context = self._context(messages, window=False)
+        sent = self._up_to_question(messages)
+        if context.text and sent:
+            said = sent[-1].content
+            block = context.text
+            content = f"{block}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": block}, *said]
+            sent[-1] = sent[-1].model_copy(update={"content": content})
+        elif context.text:
+            sent = [HumanMessage(context.text)]
+        # The core drops a step's thinking if it was signed with another block.
+        returned = {message.id: message for message in context.messages}
+        for message in messages[_end_of_question(messages) :]:
+            stored = self._stored(message)
+            changed = returned.get(stored.id, stored)
+            sent.append(message if changed == stored else from_stored(changed))
         return sent
 
-    def block(self, messages: Sequence[BaseMessage], *, task: bool = False) -> str:
-        return self._context(messages, window=False, task=task).text
+    def block(self, question: Sequence[BaseMessage]) -> str:
+        return self._context(question, window=False).text
 
-    def _context(self, messages: Sequence[BaseMessage], *, window: bool, task: bool = False) -> Context:
-        start = state.start_of_last_turn(messages)
-        end = (state.last_question(messages) or 0) + 1
-        query = prompting.query_of(messages[start:end])
-        if query not in self._contexts:
-            self._contexts[query] = self._conversation.context(query, task=task)
-        return self._contexts[query]
+    def _context(self, messages: Sequence[BaseMessage], *, window: bool = True, task: bool = False) -> Context:
+        end = _end_of_question(messages)
+        question = messages[state.start_of_last_turn(messages) : end]
+        return self._conversation.context(
+            prompting.query_of(question),
+            task=task,
+            window=window,
+            turn=f"{self._speaker}:{question[-1].id if question else None}",
+            steps=[self._stored(message) for message in messages[end:]],
+        )
 
-    def _without_earlier_reasoning(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    def _stored(self, step: BaseMessage) -> Message:
+        if id(step) not in self._steps:
+            stored = replace(to_stored(step), id=step.id or f"step_{len(self._steps)}")
+            self._steps[id(step)] = (step, stored)
+        return self._steps[id(step)][1]
+
+    def _up_to_question(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """The block has left the earlier questions, and Claude refuses thinking that was signed with it there."""
-        start = state.start_of_last_turn(messages)
-        for turn in state.turns_of(messages[:start]):
-            if any(id(message) not in self._unsigned for message in turn):
-                pairs = zip(turn, with_needed_reasoning(turn), strict=True)
-                self._unsigned |= {id(message): (message, unsigned) for message, unsigned in pairs}
-        return [*(self._unsigned[id(message)][1] for message in messages[:start]), *messages[start:]]
+        opening = messages[: _end_of_question(messages)]
+        for turn in state.turns_of(opening):
+            if any(id(message) not in self._finished for message in turn):
+                sendable = map(prompting.as_asked, with_needed_reasoning(turn))
+                self._finished |= {id(pair[0]): pair for pair in zip(turn, sendable, strict=True)}
+        return [self._finished[id(message)][1] for message in opening]
+
+
+def _end_of_question(messages: Sequence[BaseMessage]) -> int:
+    last = state.last_question(messages)
+    return 0 if last is None else last + 1

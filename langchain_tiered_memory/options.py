@@ -57,10 +57,10 @@ class Conversation:
         self.owner = self.user._scope.owner
         self.key = (options.memory._store, self.owner, self.session.id)
 
-    def context(self, query: str | None = None, *, task: bool = False) -> Context:
+    def context(self, query: str | None = None, *, task: bool = False, **turn: Any) -> Context:
         """An agent with a `task` sees nothing of the conversation, so the latest turns may be recalled for it too."""
         session = self.user.session(nesting.EMPTY_SESSION) if task else self.session
-        return session.context(query, max_tokens=self.options.max_tokens, shared=self._others)
+        return session._context(query, max_tokens=self.options.max_tokens, shared=self._others, **turn)
 
     def known(self, ids: Iterable[str | None]) -> set[str]:
         """Those of these ids that the session has, or had before they were cleared or forgotten."""

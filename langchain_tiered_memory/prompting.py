@@ -1,12 +1,14 @@
 """A session's context as the messages that a LangChain model is sent."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_tiered_memory.messages import from_stored, to_request, to_stored
+from langchain_tiered_memory.messages import from_stored, role_of, to_request, to_stored
 from langchain_tiered_memory.options import Conversation
 from tiered_memory import Context, Message
+from tiered_memory.text.block import defused
 
 Edits = Mapping[str | None, BaseMessage]
 """Messages to send in place of those with the same id."""
@@ -32,8 +34,9 @@ def with_question(
 ) -> list[BaseMessage]:
     """The window and a question that is not stored yet."""
     context = conversation.context(query_of(question))
-    messages: list[Message | BaseMessage] = [*window_of(context), *question]
-    return to_request([*instructions, *(edits.get(each.id, each) for each in messages)], context.text)
+    window = [edits.get(each.id, each) for each in window_of(context)]
+    asked = [as_asked(edits.get(each.id, each)) for each in question]
+    return to_request([*instructions, *window, *asked], context.text)
 
 
 def turn_so_far(
@@ -44,13 +47,30 @@ def turn_so_far(
     return to_request([*instructions, *(edits.get(each.id, each) for each in context._with_question())], context.text)
 
 
-def awaiting_results(conversation: Conversation, *, instructions: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
+def with_results(
+    conversation: Conversation, results: Sequence[BaseMessage], *, instructions: Sequence[BaseMessage] = ()
+) -> list[BaseMessage]:
+    """`turn_so_far`, which goes on with tool results that are not stored yet."""
+    context = conversation.context(steps=[to_stored(message) for message in results])
+    return to_request([*instructions, *context._with_question()], context.text)
+
+
+def awaiting_results(conversation: Conversation) -> list[BaseMessage]:
     """`turn_so_far`, and the tool calls that the window leaves out until the caller appends their results."""
-    messages = turn_so_far(conversation, instructions=instructions)
+    messages = turn_so_far(conversation)
     step = _open_step(conversation.session.messages(last=_MOST_PARALLEL_CALLS))
     if not step:
         return messages
     return [message for message in messages if message.id != step[0].id] + [from_stored(each) for each in step]
+
+
+def as_asked(message: BaseMessage) -> BaseMessage:
+    """With any copy of a block in the user's words made plain text."""
+    if role_of(message) != "user":
+        return message
+    said = message.content
+    content = defused(said) if isinstance(said, str) else [_defused_part(part) for part in said]
+    return message if content == said else message.model_copy(update={"content": content})
 
 
 def query_of(question: Sequence[BaseMessage]) -> str:
@@ -61,6 +81,12 @@ def window_of(context: Context) -> list[Message]:
     """Without the question that it was made for."""
     messages = context._with_question()
     return messages[:-1] if messages and messages[-1].role == "user" else messages
+
+
+def _defused_part(part: Any) -> Any:
+    if isinstance(part, str):
+        return defused(part)
+    return {**part, "text": defused(part["text"])} if isinstance(part.get("text"), str) else part
 
 
 def _open_step(newest: list[Message]) -> list[Message]:

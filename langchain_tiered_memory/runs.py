@@ -5,6 +5,7 @@ Only a callback handler sees this, and only one that was there when the outermos
 adds two handlers to every run of the process. They hold references while a run lasts, and copy and change nothing.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from langchain_core.tracers.context import register_configure_hook
 
 from tiered_memory.runtime import nesting
 
+_TASK_IDS = re.compile(r":[^|]*")
+
 
 @dataclass(eq=False, repr=False)
 class Run:
@@ -26,6 +29,8 @@ class Run:
     input: Any = None
     caller_config: RunnableConfig | None = None
     thread_id: Any = None
+    path: str = ""
+    """The names of the nodes that it runs in. Unlike `id`, they are the same after an interrupt."""
     is_tool: bool = False
     keeps_transcript: bool = False
     """It is an agent or a chain with memory, and so the runs within it leave the storing to it."""
@@ -74,6 +79,7 @@ class _Watcher(BaseCallbackHandler):
         run = _begin(event, input=inputs)
         tags, metadata = event.get("tags") or (), event.get("metadata") or {}
         run.thread_id = metadata.get("thread_id")
+        run.path = _TASK_IDS.sub("", metadata.get("langgraph_checkpoint_ns", ""))
         if run.parent and any(tag.startswith("graph:step:") for tag in tags):
             node = metadata.get("langgraph_node", "")
             run.parent.nodes.add(node)

@@ -18,7 +18,7 @@ from tiered_memory.text.block import holds_block
 
 class _Part(NamedTuple):
     start: int | None
-    """Where the turn begins among its messages, if the stored window is to replace those before."""
+    """Where the turn begins among its messages. None if they are to be sent as they are, with the block."""
     task: bool
     """Nothing that it was given is the user's."""
 
@@ -27,7 +27,7 @@ class Speaker:
     def __init__(self, conversation: Conversation, place: Place, run: Run | None) -> None:
         self._conversation = conversation
         self._place = place
-        self._held = HeldTurn(conversation)
+        self._held = HeldTurn(conversation, run.path if run else "")
         self._nested = place.in_tool or place.kept
         self._turn = graph_turn(place.graph, run, conversation) if place.graph and run and not self._nested else None
         self._opening: tuple[str | None, _Part] | None = None
@@ -49,15 +49,14 @@ class Speaker:
         said = state.spoken(messages)
         start, task = self._part(said)
         if start is None:
-            return self._held.with_block(messages, task=task)
-        return self._held.after_window(said[start:], instructions=state.instructions_in(messages))
+            return self._held.with_block(messages)
+        own = [message for message in messages if role_of(message) != "system"] if task else said[start:]
+        return self._held.after_window(own, instructions=state.instructions_in(messages), task=task)
 
     def history(self, question: Sequence[BaseMessage]) -> list[BaseMessage] | str:
         """For a prompt that appends the question itself. Where no window is wanted, it is only the block's text."""
         start, task = self._part(question)
-        if start is None:
-            return self._held.block(question, task=task)
-        return self._held.after_window(question, instructions=(), question_follows=True)
+        return self._held.block(question) if start is None else self._held.before_question(question, task=task)
 
     def continued(self, results: Sequence[BaseMessage]) -> list[BaseMessage]:
         """A hand-written tool loop may give only the results, of calls that are not stored until the graph ends."""
@@ -78,20 +77,18 @@ class Speaker:
         """It is decided once, unless other middleware has since trimmed the messages."""
         if self._opening:
             first, part = self._opening
-            if part.start is None or (part.start < len(said) and said[part.start].id == first):
+            if not part.start or (part.start < len(said) and said[part.start].id == first):
                 return part
         part = self._find_part(said)
-        self._opening = (None if part.start is None else said[part.start].id, part)
+        self._opening = (said[part.start].id if part.start else None, part)
         return part
 
     def _find_part(self, said: Sequence[BaseMessage]) -> _Part:
-        if self._nested or state.last_question(said) is None:
-            return _Part(None, task=True)
-        start = self._turn.start_in(said) if self._turn else state.start_of_last_turn(said)
-        if start is None:
-            return _Part(None, task=True)
-        windowed = self._conversation.options.window and self._window_stands_for(said[:start])
-        return _Part(start if windowed else None, task=False)
+        start = None
+        if not self._nested and state.last_question(said) is not None:
+            start = self._turn.start_in(said) if self._turn else state.start_of_last_turn(said)
+        windowed = self._conversation.options.window and self._window_stands_for(said[: start or 0])
+        return _Part((start or 0) if windowed else None, task=start is None)
 
     def _window_stands_for(self, earlier: Sequence[BaseMessage]) -> bool:
         """Where nobody stores the conversation, the caller's own history is all that there is."""
