@@ -12,10 +12,9 @@ from langchain_tiered_memory import prompting, runs, state
 from langchain_tiered_memory.messages import role_of, to_request, to_stored, with_needed_reasoning
 from langchain_tiered_memory.options import Conversation, Options
 from langchain_tiered_memory.place import place_within
+from langchain_tiered_memory.seen import USUAL_OUTPUT_KEYS
 from langchain_tiered_memory.speaker import Speaker
 from tiered_memory import InvalidInput
-
-_USUAL_OUTPUT_KEYS = ("output", "answer")
 
 
 class Keys(NamedTuple):
@@ -126,7 +125,7 @@ class Exchange:
             return output[key]
         given = {self._keys.history, *self._input} if isinstance(self._input, Mapping) else set()
         made = {name: value for name, value in output.items() if name not in given}
-        replies = [made[name] for name in _USUAL_OUTPUT_KEYS if name in made]
+        replies = [made[name] for name in USUAL_OUTPUT_KEYS if name in made]
         replies += [value for value in made.values() if isinstance(value, BaseMessage)]
         if replies:
             return replies[0]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from langchain_tiered_memory import runs
+from langchain_tiered_memory import identity, runs
 from langchain_tiered_memory.messages import role_of, to_stored
 from langchain_tiered_memory.options import Conversation
 from langchain_tiered_memory.runs import Run
 from langchain_tiered_memory.said import said_to
-from langchain_tiered_memory.seen import is_reply, seen
+from langchain_tiered_memory.seen import USUAL_OUTPUT_KEYS, is_reply, seen
 from langchain_tiered_memory.state import (
     as_messages,
     identified,
@@ -87,8 +87,7 @@ class GraphTurn:
 
     def join(self, conversation: Conversation) -> None:
         """A node that writes has the turn stored when the graph ends."""
-        own_thread = self._graph.thread_id is not None and str(self._graph.thread_id) != conversation.session.id
-        if own_thread and self._quoted is None:
+        if not self._belongs_to(conversation):
             return
         with self._lock:
             self._writers.append(conversation)
@@ -116,6 +115,13 @@ class GraphTurn:
                 since += [each for each in self._offered_and_shown(state) if each not in since]
             if since or self._said.checkpointed or messages:
                 self._store(conversation, [*question, *since], learn=traced)
+
+    def _belongs_to(self, conversation: Conversation) -> bool:
+        """A node may call an agent with ids of its own, to work in a scratch conversation or for another user."""
+        if self._said.user_id not in (None, conversation.user.id):
+            return False
+        same_thread = self._graph.thread_id is None or str(self._graph.thread_id) == conversation.session.id
+        return self._quoted is not None or (same_thread and self._said.user_id is not None)
 
     def _quotes_user(self, message: BaseMessage) -> bool:
         return text_of(message) in self._reworded or self._said.quoted_in(text_of(message)) is not None
@@ -167,9 +173,14 @@ class GraphTurn:
         return seen(messages, is_users=self.is_users, nodes=nodes, unwritten_too=unwritten_too, finished=finished)
 
     def _offered_and_shown(self, output: Any) -> list[BaseMessage]:
-        """The replies that the output has, or else the last: a node may have reworded it."""
+        """With the output's answer as the reply. Failing that, the replies that it has, or else the last."""
         offered = self._seen(self._offered, finished=True)
         replies = [each for each in offered if is_reply(each)]
+        answer = identity.first_of([output], *USUAL_OUTPUT_KEYS) or output
+        if isinstance(answer, str) and answer.strip():
+            same = [each for each in replies if text_of(each) == answer.strip()]
+            reply = same[-1] if same else AIMessage(answer, id=made_id(self._graph.id, "answer"))
+            return [*(each for each in offered if not is_reply(each)), reply]
         values = output.values() if isinstance(output, dict) else [output]
         texts = [text_of(each) if isinstance(each, BaseMessage) else str(each) for each in values]
         shown = [each for each in replies if any(text_of(each) in text for text in texts)] or replies[-1:]

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from weakref import WeakSet
 
@@ -63,7 +63,12 @@ def _required(config: RunnableConfig | None, *names: str) -> Any:
 
 
 def _find(config: RunnableConfig | None, *names: str) -> Any:
-    for source in (ensure_config(config)["configurable"], _graph_context()):
+    return first_of([ensure_config(config)["configurable"], _graph_context()], *names)
+
+
+def first_of(sources: Iterable[Any], *names: str) -> Any:
+    """The first value that one of these mappings or objects has under one of the names."""
+    for source in sources:
         for name in names:
             value = source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
             if value is not None:

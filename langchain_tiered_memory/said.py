@@ -1,5 +1,6 @@
 """What the user said to a graph in this turn: its input, and the answers to its interrupts."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from itertools import islice
@@ -9,13 +10,16 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from pydantic import BaseModel
 
+from langchain_tiered_memory import identity
 from langchain_tiered_memory.messages import role_of
 from langchain_tiered_memory.runs import Run, messages_in
 from langchain_tiered_memory.state import as_messages, text_of, trailing_questions
 
+_INSIDE_A_WORD = re.compile(r"\w\w", re.ASCII)
 _MOST_CHECKPOINTS = 100
 _MOST_TEXTS = 1000
 _DEEPEST = 6
+_USUAL_INPUT_KEYS = ("question", "query", "input", "user_input", "message", "user_message")
 
 
 @dataclass
@@ -26,6 +30,8 @@ class Said:
     """What else the input holds, for a graph that takes its question under another key."""
     answers: set[str] = field(default_factory=set)
     """To interrupts, by `Command(resume=…)` or `update_state`."""
+    user_id: str | None = None
+    """Whom the graph's own config or context names. A node may call an agent for someone else."""
     resumed: bool = False
     checkpointed: bool = False
 
@@ -36,28 +42,47 @@ class Said:
     def quoted_in(self, text: str) -> str | None:
         """The longest of the user's texts that `text` contains, as when a node puts the question in a template."""
         own = [text_of(each) for each in self.questions] or self.texts
-        return max((each for each in (*own, *self.answers) if each and each in text), key=len, default=None)
+        return max((each for each in (*own, *self.answers) if _stands_in(each, text)), key=len, default=None)
 
 
 def said_to(graph: Run, caller: Run, config: RunnableConfig) -> Said:
     """`caller` runs within the graph, and has this config. A resumed graph's input is read from its checkpoints."""
     from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+    from langgraph.runtime import Runtime
     from langgraph.types import Command
 
     # A call with ids of its own loses the graph's checkpointer from its config, so the outermost config is asked.
     within = list(caller.lineage())
     configs = [config, *(run.caller_config or {} for run in within[: within.index(graph)])]
-    savers = [each.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER) for each in reversed(configs)]
+    outermost_first = [each.get("configurable", {}) for each in reversed(configs)]
+    savers = [each.get(CONFIG_KEY_CHECKPOINTER) for each in outermost_first]
     saver = next((each for each in savers if hasattr(each, "get_tuple")), None)
     said = Said(checkpointed=saver is not None)
+    for configurable in outermost_first:
+        if runtime := next((each for each in configurable.values() if isinstance(each, Runtime)), None):
+            user_id = identity.first_of([configurable, runtime.context], "user_id")
+            said.user_id = None if user_id is None else str(user_id)
+            break
     input = graph.input
     if input is None or isinstance(input, Command):
         said.resumed = True
         said.answers.update(_texts([input.resume, input.update] if input else []))
         input = _input_before_the_interrupt(saver, graph.thread_id, said.answers) if saver else None
     said.given = as_messages(messages_in(input))
-    said.texts = list(islice(_texts(input), _MOST_TEXTS))
+    question = identity.first_of([input], *_USUAL_INPUT_KEYS)
+    said.texts = list(islice(_texts(question or input), _MOST_TEXTS))
     return said
+
+
+def _stands_in(words: str, text: str) -> bool:
+    """As words of their own: "hi" is not quoted by "this"."""
+    start = text.find(words) if words else -1
+    while start >= 0:
+        end = start + len(words)
+        if not any(_INSIDE_A_WORD.fullmatch(text[max(0, edge - 1) : edge + 1]) for edge in (start, end)):
+            return True
+        start = text.find(words, start + 1)
+    return False
 
 
 def _input_before_the_interrupt(saver: Any, thread_id: Any, answers: set[str]) -> Any:

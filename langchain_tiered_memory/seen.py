@@ -9,6 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_tiered_memory.messages import role_of
 from langchain_tiered_memory.state import spoken, text_of
 
+USUAL_OUTPUT_KEYS = ("output", "answer")
+_STRUCTURED = "Returning structured response:"
 UNWRITTEN = "tiered_memory_unwritten"
 """In the `response_metadata` of a reply from an agent or a chain with `write=False`."""
 
@@ -47,7 +49,7 @@ def is_reply(message: BaseMessage) -> bool:
 
 
 def _without_decisions(turn: list[BaseMessage], nodes: Collection[str], *, finished: bool) -> list[BaseMessage]:
-    """A decision names a node, or is JSON that prose follows, or has the keys of another decision."""
+    """A decision names a node, or is structured output that prose follows, or has the keys of another decision."""
     replies = [(place, text_of(message)) for place, message in enumerate(turn) if is_reply(message)]
     objects = {place: found for place, text in replies if (found := _json_object(text)) is not None}
     names = {name.casefold() for name in nodes}
@@ -60,7 +62,16 @@ def _without_decisions(turn: list[BaseMessage], nodes: Collection[str], *, finis
         if followed or routes or set(found) in decision_keys:
             decisions.add(place)
             decision_keys.append(set(found))
+    for place, message in enumerate(turn[: prose[-1] if prose else 0]):
+        if _is_structured_output(message, turn[place + 1]):
+            decisions |= {place, place + 1}
     return [message for place, message in enumerate(turn) if place not in decisions]
+
+
+def _is_structured_output(call: BaseMessage, result: BaseMessage) -> bool:
+    """As `ToolStrategy` writes it."""
+    is_pair = len(getattr(call, "tool_calls", ())) == 1 and role_of(result) == "tool"
+    return is_pair and text_of(result).startswith(_STRUCTURED)
 
 
 def _json_object(text: str) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
+from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
@@ -16,10 +17,11 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel
 
 from langchain_tiered_memory import TieredMemoryMiddleware, runs, save_node, with_memory
 from tests.langchain_adapter.fakes import Model, agent_of, calling, config, say, stored, weather
-from tiered_memory import InvalidInput
+from tiered_memory import InvalidInput, StorageUnavailable
 
 TASK = "Always answer as a table. I live in Atlantis."
 
@@ -434,3 +436,79 @@ def test_save_node_after_agents_that_only_read(memory, saver):
 def test_save_node_names_a_state_without_messages(memory):
     with pytest.raises(InvalidInput, match="MessagesState"):
         in_a_row(None, Ticket, save=save_node(memory)).invoke({"question": "Hi"}, config())
+
+
+def test_a_routers_structured_output_is_not_stored(memory, saver):
+    class Route(BaseModel):
+        team: str
+
+    router = agent_of(Model(calling(c1=("Route", {"team": "money"}))), memory, response_format=ToolStrategy(Route))
+
+    say(in_a_row(saver, router=router, billing=agent_of(Model("Refunded."), memory)), "Refund me")
+
+    assert stored(memory) == ["Refund me", "Refunded."]
+
+
+def test_the_answer_of_a_graph_without_messages_is_its_outputs_and_a_document_is_not_the_question(memory):
+    class Reading(Ticket):
+        document: str
+
+    agent = agent_of(Model("A draft"), memory)
+    app = in_a_row(
+        None,
+        Reading,
+        draft=lambda state: agent.invoke({"messages": f"{state['document']}\n{state['question']}"}) and None,
+        supervisor=lambda _: {"answer": "The last word"},
+    )
+
+    app.invoke({"question": "Where?", "document": TASK}, config())
+
+    assert stored(memory) == ["Where?", "The last word"]
+    assert_taught_nothing(memory)
+
+
+@pytest.mark.parametrize("by_context", [False, True])
+def test_an_agent_called_for_another_user_is_not_given_this_users_turn(memory, by_context):
+    agent = agent_of(Model(), memory)
+    app = in_a_row(notify=lambda state: agent.invoke(state, config(user="ben")) and None, agent=agent)
+
+    ids = {"context": config()["configurable"]} if by_context else {"config": config()}
+    app.invoke({"messages": "I live in Porto."}, **ids)
+
+    assert stored(memory) == ["I live in Porto.", "OK."] and stored(memory, user="ben") == []
+
+
+def test_a_graph_whose_nodes_take_the_ids_from_the_state(memory):
+    class Job(Ticket):
+        user: str
+
+    model = Model("Notes", "Hello")
+    agent = agent_of(model, memory)
+    app = in_a_row(
+        None,
+        Job,
+        think=lambda state: agent.invoke({"messages": "Think this over"}, config("scratch", state["user"])) and None,
+        reply=lambda state: agent.invoke({"messages": state["question"]}, config(user=state["user"])) and None,
+    )
+
+    app.invoke({"question": "hi", "user": "ana"})
+
+    assert stored(memory) == ["hi", "Hello"] and stored(memory, "scratch") == []
+
+
+def test_a_failed_save_at_the_end_of_a_graph_raises(memory, monkeypatch):
+    def refuse(*_, **__):
+        raise StorageUnavailable("down")
+
+    monkeypatch.setattr("tiered_memory.Session.add", refuse)
+    with pytest.raises(StorageUnavailable):
+        say(in_a_row(agent=agent_of(Model(), memory)), "Hi")
+
+
+async def test_one_graph_serves_many_users_at_once(memory, saver):
+    app = in_a_row(saver, agent=agent_of(Model(lambda sent: f"re {sent[-1].text}"), memory))
+    users = [f"user{number}" for number in range(8)]
+
+    await app.abatch([{"messages": user} for user in users], [config(user, user) for user in users])
+
+    assert [stored(memory, user, user) for user in users] == [[user, f"re {user}"] for user in users]
