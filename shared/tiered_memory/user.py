@@ -10,7 +10,7 @@ from typing import Any
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.inputs import checks
 from tiered_memory.items import reads as item_reads
-from tiered_memory.long_term import calls
+from tiered_memory.long_term import calls, correction, fields
 from tiered_memory.recall import arguments
 from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
@@ -112,6 +112,13 @@ class UserMemory:
         catch_up(self._scope)
         return calls.facts(self._scope, as_of)
 
+    def profile(self, model: type[fields.Model]) -> fields.Model:
+        """The current facts as that pydantic model. Each field takes the value of the key of its name or alias.
+
+        A value that does not fit its field is left out. Raises `InvalidInput` if a required field then has none.
+        """
+        return fields.filled(model, self.facts())
+
     def history(self, key: str) -> list[Memory]:
         """All the values of a key, oldest first."""
         return calls.history(self._scope, checks.identifier(key, "key"))
@@ -139,9 +146,14 @@ class UserMemory:
         """
         return calls.page(self._scope, kind=kind, status=status, where=where, limit=limit, after=after)
 
-    def correct(self, id: str, text: str) -> Memory:
-        """Replace a wrong memory. The old one is rejected: it was never true."""
-        return calls.correct(self._scope, checks.identifier(id, "id"), text)
+    def correct(
+        self, id: str, text: str, *, key: str | None = correction.FOLLOW, value: Any = correction.FOLLOW
+    ) -> Memory:
+        """Replace a wrong memory. The old one is rejected: it was never true.
+
+        Left out, `key` and `value` follow the new text where they can be read from it. A key of your own stays.
+        """
+        return correction.correct(self._scope, checks.identifier(id, "id"), text, key=key, value=value)
 
     def pin(self, id: str, *, pinned: bool = True) -> Memory:
         """A pinned memory is in every context, and never fades."""
@@ -229,6 +241,7 @@ class UserMemory:
     aremember = twin(remember, writes=True)
     arecall = twin(recall)
     afacts = twin(facts)
+    aprofile = twin(profile)
     ahistory = twin(history)
     aget = twin(get)
     amemories = twin(memories)

@@ -18,13 +18,18 @@ _INSTRUCTION, _LANGUAGE = "instruction", "instruction:language"
 
 def record(recorder: Recorder, source: StoredMessage, findings: Sequence[Finding], said: Sequence[Reversal]) -> None:
     """Record what the rules found in one message, and end what that message takes back."""
-    is_guest = recorder.attributed(source, Finding("")).text != ""
     orders = [finding for finding in findings if finding.kind == _INSTRUCTION]
-    if (said or orders) and not is_guest:
+    if said or orders:
         findings = [*findings, *_end_instructions(recorder, source, orders, said)]
     for finding in findings:
         if _applies(recorder, source, finding):
             recorder.record(source, _among_tastes(recorder, source, finding))
+
+
+def can_end(recorder: Recorder, source: StoredMessage, memory: StoredMemory) -> bool:
+    """Only the user ends a memory, and only one that was last stated before."""
+    is_earlier = memory.statements[-1].at <= source.at and source.source not in memory.sources
+    return memory.status == "active" and is_earlier and not _is_guest(recorder, source)
 
 
 def end(recorder: Recorder, source: StoredMessage, memory: StoredMemory, ending: Finding) -> StoredMemory | None:
@@ -45,6 +50,10 @@ def end(recorder: Recorder, source: StoredMessage, memory: StoredMemory, ending:
     return stored
 
 
+def _is_guest(recorder: Recorder, source: StoredMessage) -> bool:
+    return recorder.attributed(source, Finding("")).text != ""
+
+
 def _applies(recorder: Recorder, source: StoredMessage, finding: Finding) -> bool:
     if not isinstance(finding, RuleFinding) or finding.only_if is None:
         return True
@@ -62,7 +71,7 @@ def _end_instructions(
     standing = [
         memory
         for memory in memories.page(recorder.write, kind=_INSTRUCTION, status="active")
-        if memory.statements[-1].at <= source.at and source.source not in memory.sources
+        if can_end(recorder, source, memory)
     ]
     restated = {order.key for order in orders}
     ended: dict[str, tuple[StoredMemory, str]] = {}

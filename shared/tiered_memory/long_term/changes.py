@@ -2,19 +2,24 @@
 
 from dataclasses import replace
 
+from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.long_term import ledger
-from tiered_memory.long_term.sameness import has_value_of, says_the_same
+from tiered_memory.long_term.sameness import has_text_of, has_value_of, says_the_same
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories
+from tiered_memory.storage.columns import moment
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.write import Write
 
 ESTABLISHING_SESSIONS = 3
 SURE_ENOUGH = 0.6
+_LONGEST_REPEAT = 200
 
 
 def apply(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     """State a draft at once. This answers the changes of its key that were waiting."""
+    if draft.key is None and (known := _known_under_a_key(write, draft)):
+        return ledger.merge(store, write, known, replace(draft, value=known.value, metadata=known.metadata))
     chain = ledger.at_stake(write, draft)
     waiting = _waiting(chain)
     for change in waiting:
@@ -33,6 +38,9 @@ def propose(store: Store, write: Write, draft: StoredMemory, *, announced: bool)
     if draft.key is None:
         return ledger.state(store, write, draft, [])
     chain, when = ledger.at_stake(write, draft), draft.statements[0]
+    if not chain and not draft.is_ending and (known := _known_without_a_key(write, draft)):
+        keyed = replace(known, key=draft.key, chain=memories.chain_of(draft.key), value=draft.value)
+        return ledger.merge(store, write, ledger.save(store, write, keyed), draft)
     held = next((each for each in reversed(ledger.timeline(chain)) if each.statements[0][:2] < when[:2]), None)
     if draft.is_ending:
         if held is None or held.is_ending or (draft.value is not None and not has_value_of(held, draft)):
@@ -63,6 +71,29 @@ def accept(store: Store, write: Write, change: StoredMemory) -> StoredMemory:
     pinned = change.pinned or (bool(values) and values[-1].pinned and not change.is_ending)
     expires_at = None if pinned else change.expires_at
     return ledger.admit(store, write, replace(change, pinned=pinned, expires_at=expires_at))
+
+
+def _known_under_a_key(write: Write, draft: StoredMemory) -> StoredMemory | None:
+    """The keyed memory that a bare text, such as "Likes opera", repeats."""
+    is_bare = draft.value is None and not (draft.metadata or draft.derived_from or draft.expires_at)
+    if not is_bare or draft.kind not in ("fact", "preference", "instruction") or len(draft.text) > _LONGEST_REPEAT:
+        return None
+    candidates = memories.alike(write, draft.fingerprint)
+    for finding in extract(dialogue.in_first_person(draft.text), at=moment(draft.valid_from)):
+        candidates += memories.end_of_chain(write, memories.chain_of(finding.key)) if finding.key else []
+    current = (
+        each for each in candidates if each.key and each.status == "active" and each.valid_from <= draft.valid_from
+    )
+    return next((each for each in current if has_text_of(each, draft)), None)
+
+
+def _known_without_a_key(write: Write, draft: StoredMemory) -> StoredMemory | None:
+    """The bare text that a learned memory repeats."""
+    for kind in dict.fromkeys((draft.kind, "fact")):
+        alike = memories.alike(write, replace(draft, kind=kind, value=None, metadata={}).fingerprint)
+        if known := next((each for each in alike if each.key is None and each.status == "active"), None):
+            return known
+    return None
 
 
 def _needs_confirming(write: Write, held: StoredMemory, draft: StoredMemory, *, announced: bool) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tiered_memory.language.chinese import simplified
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.words import ALIASES, DETERMINER, MYSELF
 from tiered_memory.storage.memories import StoredMemory
@@ -48,7 +49,7 @@ def _edge(memory: StoredMemory) -> _Edge:
     if parts is None:
         text = memory.text[:_LONGEST_TEXT]
         names = frozenset(map(_name, re.findall(_NAME, text))) - {"the", "my"}
-        return _Edge(memory, names, frozenset(), dialogue.simplified(text).casefold())
+        return _Edge(memory, names, frozenset(), simplified(text).casefold())
     subject, predicate, thing = map(_name, parts)
     if predicate.replace("_", " ") in ALIASES:
         return _Edge(memory, frozenset({subject, thing}), frozenset({subject, thing}))

@@ -1,5 +1,6 @@
 """Whether a new statement repeats a memory or changes it."""
 
+from tiered_memory.language.chinese import simplified
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.terms import terms
 from tiered_memory.storage.memories import StoredMemory
@@ -9,12 +10,16 @@ _MEMBERSHIPS = ("allergy:", "diet:", "health:", "language:", "stack:")
 
 
 def says_the_same(known: StoredMemory, draft: StoredMemory) -> bool:
-    """For two values of one key. What `remember` is given must match exactly; what is learned may be worded anew."""
+    """For two values of one key. What `remember` is given may differ in case; what is learned may be worded anew."""
     if known.is_ending or draft.is_ending:
         return known.is_ending and draft.is_ending
-    if (known.text, known.value, known.kind) == (draft.text, draft.value, draft.kind):
+    if has_text_of(known, draft) and (known.value, known.kind) == (draft.value, draft.kind):
         return bool(draft.sources) or not draft.metadata or draft.metadata == known.metadata
     return bool(draft.sources) and has_value_of(known, draft)
+
+
+def has_text_of(known: StoredMemory, draft: StoredMemory) -> bool:
+    return _plain(known.text).rstrip(".。") == _plain(draft.text).rstrip(".。")
 
 
 def has_value_of(known: StoredMemory, draft: StoredMemory) -> bool:
@@ -31,4 +36,4 @@ def has_value_of(known: StoredMemory, draft: StoredMemory) -> bool:
 
 
 def _plain(text: str) -> str:
-    return " ".join(dialogue.simplified(text).casefold().split())
+    return " ".join(simplified(text).casefold().split())

@@ -1,13 +1,19 @@
 """The part of `Policy` that steers learning and forgetting."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from inspect import iscoroutinefunction
+from typing import TYPE_CHECKING
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.types import Finding, Memory, Message
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_ROLES = ("user", "assistant", "tool")
+_LONGEST_INSTRUCTIONS = 10_000
 _LONGEST = timedelta(days=365 * 1000)
 
 
@@ -17,6 +23,12 @@ class LearningOptions:
     """Learn memories from what users say."""
     extractors: Sequence[Callable[[Message], Iterable[Finding]]] = ()
     """Run on each user message, beside the built-in rules."""
+    instructions: str | None = None
+    """Tells the learning LLM what this application cares about."""
+    profile: "type[BaseModel] | None" = None
+    """A pydantic model, whose fields become keys for the LLM to fill. Values are validated."""
+    learn_from: Collection[str] = ("user",)
+    """With "assistant" and "tool", the LLM also notes conclusions and results, marked as theirs."""
     importance: Callable[[Memory], float] | None = None
     """A memory's initial weight, from 0 to 1."""
     verifier: Callable[[Memory, Memory], bool | None] | None = None
@@ -44,9 +56,34 @@ class LearningOptions:
             raise InvalidInput("Policy.decay must be a number, 0 or more.")
         if not _is_span(self.reminder_cooldown):
             raise InvalidInput("Policy.reminder_cooldown must be a datetime.timedelta, zero or more.")
+        is_short_text = isinstance(self.instructions, str) and len(self.instructions) <= _LONGEST_INSTRUCTIONS
+        if self.instructions is not None and not is_short_text:
+            raise InvalidInput(f"Policy.instructions must be a text of at most {_LONGEST_INSTRUCTIONS:,} characters.")
+        if self.profile is not None:
+            _check_profile(self.profile)
+        object.__setattr__(self, "learn_from", _checked_roles(self.learn_from))
         # Copies, so that a later change to the caller's own list or dict cannot get past these checks.
         object.__setattr__(self, "extractors", tuple(self.extractors))
         object.__setattr__(self, "ttl", dict(self.ttl))
+
+
+def _check_profile(model: object) -> None:
+    from pydantic import BaseModel, PydanticUserError
+
+    if not (isinstance(model, type) and issubclass(model, BaseModel)):
+        raise InvalidInput("Policy.profile must be a pydantic model's class, or None.")
+    try:
+        model.model_json_schema()
+    except PydanticUserError:
+        raise InvalidInput("Policy.profile has a field with no JSON Schema. Use types that JSON can hold.") from None
+
+
+def _checked_roles(roles: object) -> tuple[str, ...]:
+    if not isinstance(roles, list | tuple | set | frozenset) or not roles or any(role not in _ROLES for role in roles):
+        raise InvalidInput(
+            f"Policy.learn_from must list some of these: {', '.join(_ROLES)}. To learn nothing, set learn=False."
+        )
+    return tuple(role for role in _ROLES if role in roles)
 
 
 def _is_function(value: object) -> bool:

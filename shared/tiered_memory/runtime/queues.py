@@ -17,6 +17,12 @@ def learning(store: Store) -> list[Queue]:
     return [Queue(LEARN), *([Queue(LEARN, LLM)] if store.llm else [])]
 
 
+def roles_read_by(store: Store, queue: Queue) -> set[str]:
+    """Only the LLM learns from other roles than the user's."""
+    roles = set(store.policy.learn_from) if store.policy.learn else set()
+    return roles if queue.model else roles & {"user"}
+
+
 def digesting(store: Store) -> Queue:
     return Queue(DIGEST, LLM if store.llm else "")
 

@@ -18,11 +18,7 @@ class Assertion:
 
     text: str
     negated: bool
-    wished: bool
     about_another: bool
-    announces_change: bool
-    topics: frozenset[str]
-    """The built-in keys, up to their colon, that its words could be about."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +35,7 @@ def assertions(text: str) -> list[Assertion]:
         Assertion(
             text=clause.text,
             negated=is_negated(clause.text),
-            wished=bool(rules.part("wishing").search(clause.text)),
             about_another=bool(rules.part("third_party").search(clause.text)),
-            announces_change=bool(rules.part("change").search(sentence)),
-            topics=frozenset(topic_of(rule.key) for rule in rules.cued(clause.text) if rule.key and not rule.only_if),
         )
         for sentence in sentences(own_words(without_markup(text, rules), rules), rules)
         if not rules.part("unreal").search(sentence)

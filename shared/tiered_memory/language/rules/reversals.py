@@ -145,8 +145,8 @@ def _moves(sentence: str, as_written: str, rules: Language) -> Iterator[Reversal
                         move, as_written, old.wanted | old.forbidden, _telling(slots.get("about", ""), rules)
                     )
     for move in _BARE_MOVES:
-        match = rules.part(move).search(sentence)
-        if match and not rules.part("doubt").search(sentence[: match.start()]):
+        bare = rules.part(move).search(sentence)
+        if bare and not rules.part("doubt").search(sentence[: bare.start()]):
             yield Reversal(move, as_written)
 
 
