@@ -12,14 +12,13 @@ from tests.faults.cutting_proxy import CuttingProxy
 from tests.faults.intact import assert_indexed, assert_intact, count, notes, said, say_each, transcript
 from tests.support.databases import execute, fresh_database
 from tests.support.processes import finish
-from tests.support.services import PgBouncer, Postgres, wait_until
+from tests.support.services import PgBouncer, wait_until
 from tiered_memory import NotFound, StorageUnavailable
 
 
-@pytest.fixture(scope="module")
-def server():
-    with Postgres() as server:
-        yield server
+@pytest.fixture
+def server(own_postgres):
+    return own_postgres
 
 
 @pytest.fixture
@@ -194,6 +193,49 @@ def test_a_stuck_transaction_holds_up_its_own_user_for_a_bounded_time(url, open_
         assert chat.context("note").messages
 
     assert_intact(memory, url, notes("a", 1))
+
+
+def test_a_server_that_accepts_and_never_answers_is_given_up_on(server, url, open_store, monkeypatch):
+    monkeypatch.setattr("tiered_memory.storage.connect._GRACE_SECONDS", 0)
+    reader, writer = (open_store(f"{url}?timeout=1&connect_timeout=2") for _ in range(2))
+    chat = writer.user("ana").session("chat")
+
+    with ThreadPoolExecutor() as pool, server.frozen():
+        calls = [
+            pool.submit(transcript, reader),
+            pool.submit(chat.add, said("note refused")),
+            pool.submit(open_store, f"{url}?connect_timeout=2"),
+        ]
+        errors = [call.exception(30) for call in calls]
+
+    assert all(isinstance(error, StorageUnavailable) for error in errors)
+    assert "no answer for 1 s" in str(errors[0])
+    assert "Nothing of this call was written" in str(errors[1])
+    chat.add(said("note ax0"))
+    assert_intact(open_store(url), url, notes("a", 1))
+
+
+@pytest.mark.parametrize(
+    ("table", "state", "cure"),
+    [("sessions", "53100", "disk is full"), ("chunks", "53200", "out of memory"), ("audit", "XX001", "XX001")],
+)
+def test_an_error_among_statements_sent_together_keeps_its_cause(url, open_store, caplog, table, state, cure):
+    memory = open_store(url)
+    chat = memory.user("ana").session("chat")
+    execute(
+        url,
+        f"CREATE FUNCTION fail() RETURNS trigger AS $$ BEGIN RAISE 'the cause' USING ERRCODE = '{state}'; END $$ "
+        f"LANGUAGE plpgsql; CREATE TRIGGER fail BEFORE INSERT ON tm_{table} FOR EACH ROW EXECUTE FUNCTION fail()",
+    )
+
+    for size in (1, 1, 1, 300):
+        with pytest.raises(StorageUnavailable, match=f"the cause. Nothing of this call was written. .*{cure}"):
+            chat.add([said(text) for text in notes("refused", size)])
+    execute(url, "DROP FUNCTION fail CASCADE")
+    say_each(chat, notes("a", 4))
+
+    assert "note" not in caplog.text
+    assert_intact(memory, url, notes("a", 4))
 
 
 def test_pgvector_outside_the_search_path_names_its_fix(url, open_store):

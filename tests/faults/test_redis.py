@@ -1,11 +1,14 @@
 """Whatever happens to Redis, a turn gets the database's truth."""
 
+import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from tests.faults.intact import assert_intact, notes, said, say_each
 from tests.support.services import Redis, redis_cluster, wait_until
+from tiered_memory.storage.redis_cache import RIGHTS
 
 
 @pytest.fixture
@@ -27,6 +30,35 @@ def window(memory, user="ana"):
 
 def is_well(memory, user="ana"):
     return not memory.user(user).session("chat").context("note").degraded
+
+
+def restricted(server, *changes):
+    """A URL for a user with the rights that the manual lists."""
+    manual = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
+    rights = re.search(r"ACL SETUSER memory on >PASSWORD (.*)", manual)[1].split()
+    server.client.execute_command("ACL", "SETUSER", "memory", "reset", "on", ">secret", *rights, *changes)
+    return server.url.replace("//", "//memory:secret@")
+
+
+def test_the_rights_in_the_manual_are_enough(open_store, tmp_path, server):
+    memory = open_store(tmp_path / "memory.db", redis_url=restricted(server))
+    for text in notes("a", 3):
+        memory.user("ana").session("chat").add(said(text))
+        assert memory.flush() and is_well(memory)
+    assert server.client.keys("*window*")
+
+    memory.user("ana").erase()
+
+    assert memory.health().ok
+    assert not server.client.keys("*window*")
+
+
+def test_each_right_that_is_missing_is_told_as_such(open_store, tmp_path, server):
+    for right in RIGHTS.split():
+        url = restricted(server, "resetkeys" if right.startswith("~") else right.replace("+", "-"))
+        with open_store(tmp_path / "memory.db", redis_url=url) as memory:
+            [fix] = [check.fix for check in memory.health().checks if not check.ok]
+        assert RIGHTS in fix and "Start Redis" not in fix, right
 
 
 @pytest.mark.parametrize("outage", [stopped, Redis.frozen])

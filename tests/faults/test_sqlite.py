@@ -13,6 +13,7 @@ from tests.faults import actors
 from tests.faults.intact import assert_intact, notes, query, said
 from tests.support.processes import finish
 from tiered_memory import StorageUnavailable
+from tiered_memory.storage import driver, wal
 from tiered_memory.storage.database import Database
 
 
@@ -82,6 +83,50 @@ def test_commits_wait_for_the_disk_again_after_one_that_need_not(path):
             database.transact(lambda _: 1 / 0, durable=False)
 
         assert database.transact(synchronous) == 2  # FULL
+
+
+def test_a_sqlite_that_is_too_old_is_refused_on_opening(path, open_store, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+
+    with pytest.raises(StorageUnavailable, match=r"3\.35 or later\. Use a Python with a newer SQLite"):
+        open_store(path)
+    assert not Path(path).exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "warned"),
+    [("3.40.1", True), ("3.44.6", False), ("3.45.0", True), ("3.50.7", False), ("3.51.2", True), ("3.51.3", False)],
+)
+def test_health_warns_of_the_wal_reset_fault(path, open_store, monkeypatch, version, warned):
+    memory = open_store(path)
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", tuple(map(int, version.split("."))))
+
+    health = memory.health()
+
+    assert health.ok
+    assert any("WAL-reset" in check.detail and check.fix for check in health.checks) == warned
+
+
+def test_the_log_stays_short_by_checkpoints_that_no_writer_can_race(path, open_store, other_program, monkeypatch):
+    command, checkpoints = driver.command, []
+    other_program.execute("PRAGMA busy_timeout = 0")
+
+    def watched(connection, statement):
+        if "wal_checkpoint" in statement:
+            assert command(connection, "PRAGMA wal_autocheckpoint") == [(0,)]
+            with pytest.raises(sqlite3.OperationalError, match="locked"):
+                other_program.execute("BEGIN IMMEDIATE")
+            checkpoints.append(statement)
+        return command(connection, statement)
+
+    monkeypatch.setattr(driver, "command", watched)
+    ana = open_store(path).user("ana")
+    for _ in range(16):
+        ana.session("chat").add(said("x" * 2**20), learn=False)
+    assert Path(f"{path}-wal").stat().st_size < 2 * wal.LONGEST
+    ana.erase()
+
+    assert len(checkpoints) >= 4
 
 
 def test_a_file_of_another_kind_is_refused_and_left_alone(path, open_store):

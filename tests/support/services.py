@@ -141,6 +141,27 @@ class Postgres(Server):
             return [self.process.pid, *(pid for (pid,) in connection.execute("SELECT pid FROM pg_stat_activity"))]
 
 
+class Replica(Postgres):
+    """A standby that streams from `primary`."""
+
+    def __init__(self, primary):
+        super().__init__()
+        self._primary = primary
+
+    def prepare(self):
+        command = [self._programs / "pg_basebackup", "-d", self._primary.url, "-D", "data", "-R", "-N", "-c", "fast"]
+        subprocess.run(command, cwd=self.folder, check=True, **self._account)
+
+    def take_over(self):
+        """Become the primary, at its address. What has not arrived by now is lost."""
+        self._primary.crash()
+        self.stop()
+        (self.folder / "data" / "standby.signal").unlink()
+        self._settings["port"] = self.port = self._primary.port
+        self.url = self._primary.url
+        self.start()
+
+
 class PgBouncer(Server):
     """In transaction mode, with so few server connections that clients must share them."""
 

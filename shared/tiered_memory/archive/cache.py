@@ -7,7 +7,7 @@ from tiered_memory.archive.heads import HEAD, TERM
 from tiered_memory.archive.index import SEARCH_BYTES, Entries, GrowingIndex, UserIndex
 from tiered_memory.archive.postings import INVERTED_BYTES
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import chunks
+from tiered_memory.storage import chunks, users
 from tiered_memory.storage.chunks import BLOCK_SIZE, Space
 from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.users import User
@@ -54,12 +54,10 @@ def cached_index(scope: Scope, user: User) -> UserIndex:
     state, space, cache = user.state, space_of(scope, user), scope.store.cache
     cached: _Cached | None = cache.get(scope.owner, _CACHE_NAME)
     if cached and (cached.epoch, cached.space) == (state.epoch, space):
-        if cached.revision >= state.index_revision and cached.growing.last_number < state.next_chunk:
+        if cached.revision == state.index_revision:
             return cached.snapshot
         with cached.lock:
-            # Far behind, blocks are quicker than rows. Ahead, the database was restored from a backup.
-            is_near = 0 < state.next_chunk - cached.growing.last_number <= 4 * BLOCK_SIZE
-            if is_near and _catch_up(scope.sql, cached, user):
+            if _catch_up(scope.sql, cached, user):
                 cache.put(scope.owner, _CACHE_NAME, cached, cached.growing.size + _ENTRY_OVERHEAD)
                 return cached.snapshot
     growing = GrowingIndex(space.dimension)
@@ -90,10 +88,14 @@ def read_range(sql: Sql, space: Space, start: int, stop: int, *, with_vectors: b
 
 
 def _catch_up(sql: Sql, cached: _Cached, user: User) -> bool:
-    """False if too much has changed."""
-    if cached.revision >= user.state.index_revision:
-        return True
+    """False if it must be loaded anew: it is far behind, or a fail-over or a restore has lost what it holds."""
+    if cached.revision >= user.state.index_revision:  # another thread has been here, or the database went back
+        latest = users.read(sql)
+        return latest is not None and cached.revision in latest.state.index_history
     growing = cached.growing
+    is_far_behind = user.state.next_chunk - growing.last_number > 4 * BLOCK_SIZE  # blocks are then quicker than rows
+    if is_far_behind or cached.revision not in user.state.index_history:
+        return False
     changes = chunks.changes(sql, cached.space, cached.revision, limit=_MOST_CHANGES)
     if len(changes) == _MOST_CHANGES:
         return False

@@ -1,20 +1,21 @@
 """The last turns of a conversation, kept in the process so that only new messages are read and counted."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from tiered_memory.providers.parts import dicts_in
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import transcript
 from tiered_memory.short_term.turns import Turn, turns_of
-from tiered_memory.storage import questions
+from tiered_memory.storage import messages, questions
 from tiered_memory.storage.messages import StoredMessage
-from tiered_memory.storage.sql import Row
+from tiered_memory.storage.sessions import StoredSession
+from tiered_memory.storage.sql import Sql
 
 NEVER = 2**62
 _BYTES_A_MESSAGE = 1500
-_MOST_NEW_MESSAGES = 1000
+_MOST_NEW_MESSAGES = 64
 
 
 class Tail(NamedTuple):
@@ -41,11 +42,20 @@ class _Measures(NamedTuple):
     expires_at: int = NEVER
 
 
-def read(scope: Scope, session: str, row: Row | None, now: int, *, turns: int) -> Tail:
+def first_reads(scope: Scope, sql: Sql, session: str) -> None:
+    """What `read` is expected to read."""
+    known: Tail | None = scope.store.cache.get(scope.owner, _name(session))
+    if known and known.turns:
+        _since(sql, session, known, scope.store.now())
+    else:
+        transcript.first_reads(scope, sql, session)
+
+
+def read(scope: Scope, session: str, row: StoredSession | None, now: int, *, turns: int) -> Tail:
     """At least so many turns, if there are. `row` is the session's, just read."""
     if row is None or not row.stamp:
         return Tail()
-    name = f"tail:{session}"
+    name = _name(session)
     known: Tail | None = scope.store.cache.get(scope.owner, name)
     if known and (known.version != row.version or known.expires_at <= now):
         known = None
@@ -53,28 +63,30 @@ def read(scope: Scope, session: str, row: Row | None, now: int, *, turns: int) -
         known = None
     if known and known.stamp == row.stamp:
         return known
-    stored = transcript.newest_first(scope, session, row.stamp, now)
-    new, reached = _since(known, stored)
-    tail = _extended(known, new, turns) if known and reached else _read_anew(scope, session, chain(new, stored), turns)
+    new = _since(scope.sql, session, known, now) if known and known.turns else None
+    if known and new is not None:
+        tail = _extended(known, new, turns)
+    else:
+        tail = _read_anew(scope, session, transcript.newest_first(scope, session, row.stamp, now), turns)
     tail = tail._replace(stamp=row.stamp, version=row.version)
     scope.store.cache.put(scope.owner, name, tail, _BYTES_A_MESSAGE + tail.size)
     return tail
 
 
-def _since(known: Tail | None, newest_first: Iterator[StoredMessage]) -> tuple[list[StoredMessage], bool]:
-    """The messages taken, and whether they are just those that follow the known ones."""
-    if known is None or not known.turns:
-        return [], False
+def _name(session: str) -> str:
+    return f"tail:{session}"
+
+
+def _since(sql: Sql, session: str, known: Tail, now: int) -> list[StoredMessage] | None:
+    """The messages that follow the known ones, newest first. None if they are too many, or don't follow on."""
     last = known.turns[0].stored[-1]
-    new: list[StoredMessage] = []
-    for stored in islice(newest_first, _MOST_NEW_MESSAGES):
-        # After a fail-over, another message may have the number of one that was lost.
-        if (stored.item, stored.message.id, stored.at) == (last.item, last.message.id, last.at):
-            return new, True
-        new.append(stored)
-        if stored.item <= last.item:
-            break
-    return new, False
+    read = messages.of_session(sql, session, start=last.item, now=now, limit=_MOST_NEW_MESSAGES, cleared_too=False)
+    if not 0 < len(read) < _MOST_NEW_MESSAGES:
+        return None
+    first, *new = read
+    # After a fail-over, another message may have the number of one that was lost.
+    follows_on = (first.item, first.message.id, first.at) == (last.item, last.message.id, last.at)
+    return new[::-1] if follows_on else None
 
 
 def _extended(known: Tail, new: Sequence[StoredMessage], wanted: int) -> Tail:

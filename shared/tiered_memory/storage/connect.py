@@ -19,7 +19,6 @@ _WAIT_SECONDS = 30.0
 _LONGEST_WAIT = 24 * 24 * 3600  # both databases count it in milliseconds, in 32 bits
 _GRACE_SECONDS = 5.0  # for the server to say that a lock's wait is over
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
-_RUNS_BEFORE_PREPARING = 2
 _URL_FORMS = "Give a file path, ':memory:', 'sqlite:///path' or 'postgresql://user:password@host/database'."
 # The engine is in autocommit, so that a read is one round trip; `Database` begins and ends transactions itself.
 _ENGINE_OPTIONS: dict[str, Any] = {
@@ -151,7 +150,7 @@ def _postgres_engine(url: URL) -> Engine:
     patience = wait_of(url) + _GRACE_SECONDS
     url = url.difference_update_query(["timeout"])
     arguments: dict[str, Any] = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
-    arguments |= {"prepare_threshold": None, "cursor_factory": postgres.BinaryCursor}
+    arguments |= {"prepare_threshold": None}
     engine = create_engine(url, connect_args=arguments, use_native_hstore=False, **_POOL_OPTIONS, **_ENGINE_OPTIONS)
 
     @event.listens_for(engine, "do_connect")
@@ -164,8 +163,8 @@ def _postgres_engine(url: URL) -> Engine:
     def allow_preparing(connection: Any, _: object) -> None:
         # A prepared statement belongs to a server session, which a pooler may swap. Poolers give themselves away by
         # announcing a process id of their own making.
-        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
-            connection.prepare_threshold = _RUNS_BEFORE_PREPARING
+        [process] = connection.execute("SELECT pg_backend_pid()").fetchone()
+        connection.keeps_its_session = process == connection.info.backend_pid
 
     return engine
 

@@ -205,12 +205,7 @@ class Database(ForkAware):
             )
         try:
             with self._engine.connect() as connection:
-                try:
-                    yield connection
-                except DBAPIError:
-                    if not self.is_sqlite:
-                        connection.invalidate()  # psycopg may take a statement of a failed pipeline for prepared
-                    raise
+                yield connection
         finally:
             slots.release()
 

@@ -16,7 +16,7 @@ AMONG = "among"
 """The one parameter that takes a list."""
 
 _MOST_FORMS = 64
-_COMMANDS = ("BEGIN", "COMMIT", "SET", "DISCARD")  # they have no plan to keep
+_PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 _TABLE_NAME = re.compile(r"\btm_\w+")
 
 
@@ -27,7 +27,6 @@ class Query(NamedTuple):
 
 
 _COMMIT = Query(text("COMMIT"), {})
-_PLAN_ANEW = Query(text("DISCARD PLANS"), {})
 
 
 class Result(NamedTuple):
@@ -41,11 +40,13 @@ class _Compiled:
     def __init__(self, statement: Any, dialect: Dialect, values: Values) -> None:
         compiled = statement.compile(dialect=dialect, column_keys=list(values))
         state = compiled.construct_expanded_state(dict(values))
-        self._text = state.statement
-        self.tables = frozenset(_TABLE_NAME.findall(self._text))
+        self.text: str = state.statement
+        self.tables = frozenset(_TABLE_NAME.findall(self.text))
+        self.runs = 0
         self._order = state.positiontup
-        is_command = self._text.lstrip().startswith(_COMMANDS)
-        self._options = {"prepare": False} if is_command and dialect.name == "postgresql" else {}
+        if self._order is None:  # psycopg's placeholders, which become PostgreSQL's own
+            self._order = list(dict.fromkeys(_PLACEHOLDER.findall(self.text)))
+            self.text %= {name: f"${number}" for number, name in enumerate(self._order, start=1)}
         self._listed = list(state.parameter_expansion.get(AMONG, ()))
         self._constants = {name: value for name, value in state.parameters.items() if name not in values}
         self._constants |= dict.fromkeys(self._listed)
@@ -56,33 +57,21 @@ class _Compiled:
             binders |= dict.fromkeys(listed, binders.pop(name))
         self._binders = [(name, binder) for name, binder in binders.items() if binder]
         self._types = [column.type.dialect_impl(dialect) for column in getattr(statement, "exported_columns", ())]
-        self._has_rows: bool | None = None
         self._dialect = dialect
         self._shape: tuple[Any, list[tuple[int, Callable[[Any], Any]]]] | None = None
 
-    def execute(self, raw: Any, values: Values | list[Values]) -> Any:
-        if not isinstance(values, list):
-            return raw.execute(self._text, self._parameters(values), **self._options)
-        cursor = raw.cursor()
-        cursor.executemany(self._text, map(self._parameters, values))
-        return cursor
-
-    def result(self, cursor: Any) -> Result:
-        if self._has_rows is None:
-            self._has_rows = cursor.description is not None
-        return Result(self._rows(cursor) if self._has_rows else [], cursor.rowcount)
-
-    def _parameters(self, values: Values) -> Any:
+    def parameters(self, values: Values) -> list[Any]:
         bound = {**self._constants, **values}
         if self._listed:
             bound.update(zip(self._listed, bound.pop(AMONG), strict=True))
         for name, binder in self._binders:
             bound[name] = binder(bound[name])
-        return bound if self._order is None else [bound[name] for name in self._order]
+        return [bound[name] for name in self._order]
 
-    def _rows(self, cursor: Any) -> list[Any]:
+    def rows(self, described: Sequence[Sequence[Any]], found: Sequence[Sequence[Any]]) -> list[Any]:
+        if not found:
+            return []
         if self._shape is None:
-            described = cursor.description
             readers = [
                 kind.result_processor(self._dialect, column[1])
                 for kind, column in zip(self._types, described, strict=False)
@@ -91,7 +80,7 @@ class _Compiled:
             self._shape = row._make, [(place, reader) for place, reader in enumerate(readers) if reader]
         make, readers_by_place = self._shape
         rows = []
-        for fetched in cursor.fetchall():
+        for fetched in found:
             fields = list(fetched)
             for place, reader in readers_by_place:
                 fields[place] = reader(fields[place])
@@ -144,34 +133,37 @@ def roll_back(connection: Connection) -> None:
 
 def exchange(connection: Connection, queries: Sequence[Query]) -> list[Result]:
     """Run them in order, up to the first that fails. PostgreSQL gets them in one round trip."""
+    forms = [(_compiled(query, connection.dialect), query.values) for query in queries]
     with _driver(connection) as raw:
-        is_postgres = connection.dialect.name == "postgresql"
-        last = [_PLAN_ANEW] if is_postgres and raw.plans_are_due() else []
-        forms = [(_compiled(query, connection.dialect), query.values) for query in (*queries, *last)]
-        if is_postgres and len(forms) > 1:
-            return _pipelined(raw, forms)[: len(queries)]
-        return [form.result(form.execute(raw, values)) for form, values in forms]
+        if connection.dialect.name == "postgresql":
+            return _on_postgres(raw, forms)
+        return [_on_sqlite(raw, form, values) for form, values in forms]
 
 
-def _pipelined(raw: Any, forms: Sequence[tuple[_Compiled, Values | list[Values]]]) -> list[Result]:
-    from psycopg.errors import PipelineAborted
+def _on_sqlite(raw: Any, form: _Compiled, values: Values | list[Values]) -> Result:
+    if isinstance(values, list):
+        return Result([], raw.executemany(form.text, map(form.parameters, values)).rowcount)
+    cursor = raw.execute(form.text, form.parameters(values))
+    return Result(form.rows(cursor.description, cursor.fetchall()), cursor.rowcount)
 
-    failures: list[BaseException] = []
-    try:
-        with raw.pipeline():
-            try:
-                cursors = [form.execute(raw, values) for form, values in forms]
-            except raw.Error as error:  # raised through the pipeline, it would also be logged, rows and all
-                failures.append(error)
-    except raw.Error as error:
-        failures.append(error)
-    if failures:
-        # The statements after the one that failed each say only that they were skipped.
-        cause = failures[0]
-        while isinstance(cause, PipelineAborted) and cause.__context__:
-            cause = cause.__context__
-        raise cause
-    return [form.result(cursor) for (form, _), cursor in zip(forms, cursors, strict=True)]
+
+def _on_postgres(raw: Any, forms: Sequence[tuple[_Compiled, Values | list[Values]]]) -> list[Result]:
+    from tiered_memory.storage.postgres import Request
+
+    requests: list[Request] = []
+    last_of_each = []
+    for form, values in forms:
+        runs = values if isinstance(values, list) else [values]
+        form.runs += len(runs)
+        recurs = form.runs > 1 and bool(runs[0])  # one with no parameters, such as COMMIT, has no plan to keep
+        statement = form.text.encode()
+        requests += [Request(statement, form.parameters(each), recurs) for each in runs]
+        last_of_each.append((form, len(requests) - 1))
+    answers = raw.exchange(requests)
+    return [
+        Result(form.rows(answers[last].columns, answers[last].rows), answers[last].changed)
+        for form, last in last_of_each
+    ]
 
 
 class Batch:

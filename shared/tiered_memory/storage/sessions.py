@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import and_, bindparam, delete, func, select, text, update
 
-from tiered_memory.storage import users
 from tiered_memory.storage.columns import AnyText, key_hash
 from tiered_memory.storage.sql import Row, Sql, among, mine
 from tiered_memory.storage.tables import sessions
-from tiered_memory.storage.tables import users as users_table
-from tiered_memory.storage.users import User, random_stamp
+from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
 
 
@@ -31,16 +29,13 @@ class StoredSession(NamedTuple):
     digest_due: bool = False
     episode_due: bool = True
     summaries_after: int | None = None
+    title: str | None = None
+    metadata: dict[str, Any] | None = None
 
 
 _STORED = select(*(sessions.c[name] for name in StoredSession._fields))
 _THIS = and_(mine(sessions), sessions.c.session == bindparam("of_session"))
 _READ = _STORED.where(_THIS)
-_WITH_USER = (
-    select(*users.COLUMNS, sessions.c.stamp, sessions.c.version, sessions.c.goal, sessions.c.digest)
-    .select_from(users_table.outerjoin(sessions, and_(sessions.c.owner == users_table.c.owner, _THIS)))
-    .where(mine(users_table))
-)
 _TOUCH = text("""
     INSERT INTO tm_sessions (owner, session, session_id, stamp, previous_stamp, version, written_at, digested_to,
                              open_turns, open_tokens, digest_due, episode_due)
@@ -67,12 +62,6 @@ def read(sql: Sql, session: str) -> StoredSession | None:
 
 def read_many(sql: Sql, keys: Iterable[str]) -> list[StoredSession]:
     return [StoredSession(*row) for row in sql.rows_among(_AMONG, keys)]
-
-
-def read_with_user(sql: Sql, session: str) -> tuple[User, Row] | None:
-    """In one round trip. The session's fields are None if it does not exist."""
-    row = sql.row(_WITH_USER, of_session=session)
-    return row and (users.user_of(row), row)
 
 
 def touch(write: Write, session_id: str, *, turns: int = 0, tokens: int = 0) -> StoredSession:

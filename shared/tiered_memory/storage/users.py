@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Integer, Text, bindparam, delete, or_, select, text, update
+from sqlalchemy import BigInteger, ColumnElement, Integer, Text, bindparam, delete, or_, select, text, update
 
 from tiered_memory.storage.columns import AnyText, Json, key_hash
 from tiered_memory.storage.database import Database
@@ -15,6 +15,7 @@ from tiered_memory.storage.tables import PER_USER, users
 
 _PAGE = 500
 _LONGEST_STEP = 100
+_REVISIONS_KEPT = 32
 
 
 def random_stamp() -> int:
@@ -36,6 +37,12 @@ class UserState:
     memory_expiry: int | None = None
     """No memory expires before this time."""
     dimensions: dict[str, int] = field(default_factory=dict)
+    index_history: list[int] = field(default_factory=list)
+    """The latest values of `index_revision`. A cache that is at none of them may be of a history that was lost."""
+
+    def note_index_revision(self) -> None:
+        if self.index_revision not in self.index_history:
+            self.index_history = [*self.index_history, self.index_revision][-_REVISIONS_KEPT:]
 
 
 @dataclass
@@ -68,6 +75,17 @@ _CREATE_OR_LOCK = (
 )
 _SAVE = update(users).where(mine(users))
 _NEVER = 2**62
+# Each is one step into an index, which cannot serve `!=`.
+_FIRST = select(users.c.dimension).order_by(users.c.embedder, users.c.dimension).limit(1)
+_ANY_DIMENSION = _FIRST.where(users.c.embedder == bindparam("embedder"), users.c.dimension > 0)
+_OTHER_EMBEDDERS = [
+    _FIRST.where(users.c.embedder < bindparam("embedder")),
+    _FIRST.where(users.c.embedder > bindparam("embedder")),
+]
+_OTHER_DIMENSIONS = [
+    _ANY_DIMENSION.where(users.c.dimension < bindparam("dimension")),
+    _ANY_DIMENSION.where(users.c.dimension > bindparam("dimension")),
+]
 
 
 def user_of(row: Row) -> User:
@@ -95,6 +113,7 @@ def lock(sql: Sql, identity: Identity | None) -> User | None:
 
 
 def save(sql: Sql, user: User) -> None:
+    user.state.note_index_revision()
     dimension = user.state.dimensions.get(user.embedder, 0)
     sql.send(_SAVE, **{**vars(user), "state": vars(user.state)}, dimension=dimension)
 
@@ -118,8 +137,7 @@ def claim_maintenance(sql: Sql, *, now: int, until: int) -> bool:
 
 def ids(database: Database, tenant: str, *, limit: int | None, after: str | None) -> list[str]:
     query = select(users.c.user_id).where(users.c.tenant_key == key_hash(tenant)).order_by(users.c.user_id).limit(limit)
-    if after is not None:
-        query = query.where(users.c.user_id > after)
+    query = query.where(users.c.user_id > (after or ""))  # the id "" holds the items that belong to no user
     return database.read(lambda connection: list(connection.execute(query).scalars()))
 
 
@@ -134,19 +152,29 @@ def everyone(database: Database, *, tenant: str | None = None, due_by: int | Non
 
 def embedded_otherwise(database: Database, embedder: str, dimension: int | None) -> Iterator[Identity]:
     """The users whose chunks are not yet embedded or queued for this embedder."""
+    if not _any_embedded_otherwise(database, embedder, dimension):
+        return iter(())
     other = users.c.embedder != embedder
     if dimension is not None:
         other = or_(other, users.c.dimension.not_in([0, bindparam("dimension", dimension, Integer)]))
     return _paged(database, other)
 
 
+def _any_embedded_otherwise(database: Database, embedder: str, dimension: int | None) -> bool:
+    sql = Sql(database, "")
+    probes = _OTHER_EMBEDDERS if dimension is None else _OTHER_EMBEDDERS + _OTHER_DIMENSIONS
+    values = {"embedder": embedder, "dimension": dimension}
+    sql.read_ahead(lambda ahead: [ahead.row(probe, **values) for probe in probes[1:]])
+    return any(sql.row(probe, **values) for probe in probes)
+
+
 def stored_dimension(database: Database, embedder: str) -> int | None:
     """The size of this embedder's vectors, as one of its users has them."""
-    query = select(users.c.dimension).where(users.c.embedder == embedder, users.c.dimension > 0).limit(1)
-    return database.read(lambda connection: connection.execute(query).scalar())
+    row = Sql(database, "").row(_ANY_DIMENSION, embedder=embedder)
+    return row and int(row.dimension)
 
 
-def _paged(database: Database, *conditions: Row) -> Iterator[Identity]:
+def _paged(database: Database, *conditions: ColumnElement[bool]) -> Iterator[Identity]:
     query = select(users.c.owner, users.c.tenant, users.c.user_id).where(users.c.owner > bindparam("me"), *conditions)
     after = ""
     while page := Sql(database, after).rows(query.order_by(users.c.owner).limit(_PAGE)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tiered_memory.archive import cache as index_cache
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.language.salience import looks_back
 from tiered_memory.long_term import profile
@@ -16,6 +17,7 @@ from tiered_memory.short_term.tail import NEVER
 from tiered_memory.short_term.turns import steps_of
 from tiered_memory.short_term.window import Earlier, Window
 from tiered_memory.storage import messages, sessions, users
+from tiered_memory.storage.sql import Sql
 from tiered_memory.turn import place, report, running
 from tiered_memory.turn.budget import Assembly, Setting
 from tiered_memory.turn.opening import Opening
@@ -44,7 +46,14 @@ class Options:
 
 
 def build(scope: Scope, session_id: str, query: str | None, options: Options) -> Context:
-    return _Call(scope, sessions.key_of(session_id), query, options).context()
+    session = sessions.key_of(session_id)
+
+    def after_the_user(sql: Sql) -> None:
+        sessions.read(sql, session)
+        tail.first_reads(scope, sql, session)
+        index_cache.first_reads(scope, sql)
+
+    return _Call(scope.reading_ahead(after_the_user), session, query, options).context()
 
 
 class _Call:

@@ -6,6 +6,7 @@ from functools import partial
 
 from tiered_memory.archive import contents, job
 from tiered_memory.errors import ModelError
+from tiered_memory.items import writes as item_writes
 from tiered_memory.long_term import removal
 from tiered_memory.models.embedder import Embedder
 from tiered_memory.retention import forget
@@ -41,7 +42,8 @@ def maintain_if_due(store: Store, identity: Identity) -> None:
 def maintain_user(scope: Scope) -> None:
     def expire(write: Write) -> bool:
         removal.expire(scope.store, write)
-        return forget.expire_messages(scope.store, write)
+        more_items = item_writes.expire(scope.store, write)
+        return forget.expire_messages(scope.store, write) or more_items
 
     while scope.write_if_known(expire):
         pass
