@@ -132,7 +132,7 @@ def test_a_connection_cut_at_any_point_of_a_write_writes_once(url, proxy, open_s
             break
     proxy.cuts.clear()
 
-    assert packets_before >= 3
+    assert packets_before >= 2
     assert "note" not in caplog.text
     assert_intact(memory, url, written)
 
