@@ -2,6 +2,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.support.chat import assistant, calling, exchanges, result, texts, user
+from tiered_memory.short_term import alignment
+from tiered_memory.short_term.alignment import Line
+from tiered_memory.storage.sql import Sql
 
 
 def test_a_resent_history_adds_only_its_new_message(memory):
@@ -96,3 +99,35 @@ def test_after_any_syncs_the_transcript_ends_with_the_last_history(sqlite_memory
             assert ana.session("s").sync(history) == []
 
     check()
+
+
+def test_messages_with_ids_outlast_a_changed_question_before_them(memory):
+    chat = memory.user("ana").session("s")
+    later = [assistant("Hi.", id="b"), user("Any cafés?", id="c")]
+    chat.sync([user("hello", id="a"), *later])
+
+    for _ in range(2):
+        chat.sync([user("hello there", id="x"), *later])
+        assert texts(chat.messages()) == ["hello there", "Hi.", "Any cafés?"]
+
+
+def test_lining_up_a_repetitive_chat_takes_steps_in_proportion_to_its_length(monkeypatch):
+    compared = []
+    is_same = alignment.is_same
+    monkeypatch.setattr(alignment, "is_same", lambda *lines: compared.append(1) or is_same(*lines))
+    transcript = [Line(f"key {n}", "user", n % 2) for n in range(10_000)]
+    history = [Line(None, "user", 7 if n == 5000 else n % 2) for n in range(10_000)]
+
+    assert alignment.align(transcript, history).known == 5000
+    assert len(compared) < 25 * len(transcript)
+
+
+def test_a_sync_of_the_last_messages_reads_only_the_end_of_the_transcript(memory, monkeypatch):
+    chat = memory.user("ana").session("s")
+    chat.add(exchanges(400))
+    read = []
+    rows = Sql.rows
+    monkeypatch.setattr(Sql, "rows", lambda *given, **values: read.extend(found := rows(*given, **values)) or found)
+
+    assert texts(chat.sync(exchanges(10, start=391))) == ["question 400", "answer 400"]
+    assert 20 < len(read) < 100

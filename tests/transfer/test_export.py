@@ -110,8 +110,10 @@ def test_work_that_was_still_waiting_is_done_after_the_restore(sqlite_memory, fi
 def test_an_export_shows_one_moment(memory, file, monkeypatch):
     ana = memory.user("ana")
     ana.session("s").add(user("before"))
-    of_session = records.of_session
-    monkeypatch.setattr(records, "of_session", lambda each: ana.session("t").add(user("during")) and of_session(each))
+    written = records.SessionRecord.written
+    monkeypatch.setattr(
+        records.SessionRecord, "written", lambda each: ana.session("t").add(user("during")) and written(each)
+    )
 
     assert ana.export(file).messages == 1
     assert ana.sessions() == ["s", "t"]
@@ -159,7 +161,7 @@ def test_a_failed_export_leaves_the_older_file(ana, tmp_path, monkeypatch):
     ana.session("s").add(user("hello"))
     ana.export(folder / "ana.jsonl")
     before = (folder / "ana.jsonl").read_bytes()
-    monkeypatch.setattr(records, "of_message", lambda _: 1 / 0)
+    monkeypatch.setattr(records.MessageRecord, "of", lambda _: 1 / 0)
 
     with pytest.raises(ZeroDivisionError):
         ana.export(folder / "ana.jsonl")

@@ -10,7 +10,7 @@ from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.where import checked_where
-from tiered_memory.long_term import changes, ledger, profile, relations, reminders, removal
+from tiered_memory.long_term import changes, expiry, ledger, profile, relations, reminders, removal
 from tiered_memory.long_term.demotion import demote
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
@@ -100,9 +100,8 @@ def resolve(scope: Scope, id: str, accept: bool) -> Memory:
 
 def related(scope: Scope, entity: object, depth: object) -> list[Memory]:
     name, steps = checks.identifier(entity, "entity"), checks.count(depth, "depth", least=1)
-    known = [
-        each for each in memories.page(settled_sql(scope), kind="relation") if each.status in ("active", "archived")
-    ]
+    stored = _unswept(scope).over(memories.page(scope.sql, kind="relation"))
+    known = [each for each in stored if each.status in ("active", "archived")]
     return [each.public() for each in relations.around(known, name, depth=steps)]
 
 
@@ -110,13 +109,14 @@ def raise_reminders(scope: Scope) -> list[Memory]:
     cooldown = scope.store.policy.reminder_cooldown
 
     def work(write: Write) -> list[Memory]:
+        removal.expire(scope.store, write)
         raised = reminders.worth_raising(write, now=write.now, cooldown=cooldown)
         for memory in raised:
             reminders.note_raised(write, memory)
         return [memory.public() for memory in raised]
 
     # Most calls find nothing, and need no lock.
-    any_due = reminders.worth_raising(settled_sql(scope), now=scope.store.now(), cooldown=cooldown)
+    any_due = _unswept(scope).over(reminders.worth_raising(scope.sql, now=scope.store.now(), cooldown=cooldown))
     return (scope.write_if_known(work) or []) if any_due else []
 
 
@@ -135,17 +135,19 @@ def facts(scope: Scope, as_of: object) -> dict[str, Memory]:
     time = checks.optional_moment(as_of, "as_of")
     if (user := profile.settled(scope, users.read(scope.sql))) is None:
         return {}
-    found = profile.as_of(scope, micros(time)) if time else profile.profile(scope, user, scope.store.now()).current
+    found = (
+        profile.as_of(scope, user, micros(time)) if time else profile.profile(scope, user, scope.store.now()).current
+    )
     return dict(sorted((each.key, each.detached()) for each in found if each.key is not None))
 
 
 def history(scope: Scope, key: str) -> list[Memory]:
-    chain = memories.of_chains(settled_sql(scope), [memories.chain_of(key)])
+    chain = _unswept(scope).over(memories.of_chains(scope.sql, [memories.chain_of(key)]))
     return [each.public() for each in sorted(chain, key=lambda each: (each.statements[0][:2], each.item))]
 
 
 def get(scope: Scope, id: str) -> Memory:
-    return _existing(settled_sql(scope), id).public()
+    return _existing(scope.sql, id, _unswept(scope)).public()
 
 
 def page(scope: Scope, *, kind: object, status: object, where: object, limit: object, after: object) -> list[Memory]:
@@ -154,24 +156,28 @@ def page(scope: Scope, *, kind: object, status: object, where: object, limit: ob
     wanted = checks.optional_identifier(kind, "kind")
     most, last = checks.optional_count(limit, "limit"), checks.optional_identifier(after, "after")
     condition = checked_where(where)
-    sql = settled_sql(scope)
-    read = partial(memories.page, sql, kind=wanted, status=None if status is None else str(status))
-    start = 0 if last is None else _existing(sql, last).item
-    if condition is None:
+    sweep = _unswept(scope)
+    stored_status = None if status is None or sweep.changed else str(status)
+    read = partial(memories.page, scope.sql, kind=wanted, status=stored_status)
+    start = 0 if last is None else _existing(scope.sql, last).item
+    if condition is None and not sweep.gone:
         return [each.public() for each in read(after=start, limit=most)]
     found: list[StoredMemory] = []
     while (most is None or len(found) < most) and (batch := read(after=start, limit=_TESTED_AT_ONCE)):
-        found += [each for each in batch if condition.matches(each.metadata)]
+        current = [each for each in sweep.over(batch) if status in (None, each.status)]
+        found += [each for each in current if condition is None or condition.matches(each.metadata)]
         start = batch[-1].item
     return [each.public() for each in found[:most]]
 
 
-def settled_sql(scope: Scope) -> Sql:
-    profile.settled(scope, users.read(scope.sql))
-    return scope.sql
+def _unswept(scope: Scope) -> expiry.Sweep:
+    """Call it before the read that it corrects."""
+    return expiry.due(scope.sql, profile.settled(scope, users.read(scope.sql)), scope.store.now())
 
 
-def _existing(sql: Sql, id: str) -> StoredMemory:
-    if not id.isprintable() or not (found := memories.by_ids(sql, [id])):
+def _existing(sql: Sql, id: str, sweep: expiry.Sweep | None = None) -> StoredMemory:
+    stored = memories.by_ids(sql, [id]) if id.isprintable() else []
+    found = sweep.over(stored) if sweep else stored
+    if not found:
         raise NotFound("This user has no memory with that id. It may have expired or been forgotten.")
     return found[0]

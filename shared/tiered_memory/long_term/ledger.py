@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -97,7 +97,7 @@ def save(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
 
 def relink(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
     """For a change of the statements or bases of a memory that was read whole. Its words follow its statements."""
-    worded = _in_its_own_words(memory)
+    worded = in_its_own_words(memory)
     links.remove(write, [memory.item])
     links.add(write, memory.item, worded.statements, worded.derived_from)
     return save(store, write, worded) if worded.wording == memory.wording else reword(store, write, worded)
@@ -111,7 +111,7 @@ def reword(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
     return save(store, write, memory)
 
 
-def _in_its_own_words(memory: StoredMemory) -> StoredMemory:
+def in_its_own_words(memory: StoredMemory) -> StoredMemory:
     """If no statement that is left had the memory's words, those of the first take their place."""
     wording = memory.statements[0].wording
     if wording is None or any(each.wording is None for each in memory.statements):
@@ -125,16 +125,21 @@ def rechain(store: Store, write: Write, chain: str) -> list[StoredMemory]:
     return _link(store, write, memories.of_chains(write, [chain]))
 
 
-def _link(store: Store, write: Write, chain: Sequence[StoredMemory]) -> list[StoredMemory]:
-    values, result = timeline(chain), []
-    # Oldest first, so that the old value stops being active before the new one starts.
+def in_succession(values: Sequence[StoredMemory]) -> Iterator[StoredMemory]:
+    """A timeline's values, each with the status and the end that the next one gives it."""
     for value, following in zip_longest(values, values[1:]):
         own_end = value.valid_from if value.is_ending else value.ended_at
         ends = [time for time in (own_end, following.valid_from if following else None) if time is not None]
         status: Status = "superseded" if ends else "archived" if value.status == "archived" else "active"
-        settled = replace(value, status=status, valid_to=min(ends, default=None))
+        yield replace(value, status=status, valid_to=min(ends, default=None))
+
+
+def _link(store: Store, write: Write, chain: Sequence[StoredMemory]) -> list[StoredMemory]:
+    values, result = timeline(chain), []
+    # Oldest first, so that the old value stops being active before the new one starts.
+    for value, settled in zip(values, in_succession(values), strict=True):
         result.append(value if settled == value else save(store, write, settled))
-        if ends and value.status != "superseded":
+        if settled.status == "superseded" and value.status != "superseded":
             _retire_derived(store, write, settled)
     return result
 
@@ -188,7 +193,7 @@ def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) 
 def split(store: Store, write: Write, value: StoredMemory, later: list[Statement]) -> StoredMemory:
     """Another value turns out to have held between two statements of this one."""
     relink(store, write, replace(value, statements=value.statements[: -len(later)], ended_at=None))
-    return create(store, write, _in_its_own_words(replace(value, statements=later, status="superseded", valid_to=None)))
+    return create(store, write, in_its_own_words(replace(value, statements=later, status="superseded", valid_to=None)))
 
 
 def followers(write: Write, base: StoredMemory) -> list[StoredMemory]:

@@ -1,13 +1,17 @@
 """What is true of the user now: the memories that every block may show."""
 
+import logging
 from dataclasses import dataclass
 
-from tiered_memory.long_term import removal
+from tiered_memory.errors import StorageUnavailable
+from tiered_memory.long_term import expiry, removal
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.users import User
 
+_log = logging.getLogger(__name__)
+_SWEEP_WAIT_SECONDS = 0.02
 _CACHE_NAME = "profile"
 _BYTES_A_MEMORY = 2000
 _SAFETY_KEYS = ("allergy:", "diet:")
@@ -22,11 +26,15 @@ class Profile:
 
 
 def settled(scope: Scope, user: User | None) -> User | None:
-    """The user after any memories that have expired are swept away, so that no read sees or misses one."""
-    if user and user.state.memory_expiry is not None and user.state.memory_expiry <= scope.store.now():
-        scope.write_if_known(lambda write: removal.expire(scope.store, write))
-        return users.read(scope.sql)
-    return user
+    """The user after expired memories are swept away, if that can be done at once. Reads are right either way."""
+    if not expiry.is_due(user, scope.store.now()):
+        return user
+    try:
+        scope.write_if_known(lambda write: removal.expire(scope.store, write), wait=_SWEEP_WAIT_SECONDS)
+    except StorageUnavailable as error:
+        _log.debug("Expired memories are hidden, and will be swept away later. %s", error)
+        return user
+    return users.read(scope.sql)
 
 
 def profile(scope: Scope, user: User, now: int) -> Profile:
@@ -35,8 +43,8 @@ def profile(scope: Scope, user: User, now: int) -> Profile:
         return Profile([], [])
     version = user.state.epoch, user.state.memory_revision
     cached = scope.store.cache.get(scope.owner, _CACHE_NAME)
-    if cached is None or cached[0] != version or now < cached[1]:
-        standing = sorted(memories.standing(scope.sql, not_ended_by=now), key=_importance)
+    if cached is None or cached[0] != version or now < cached[1] or expiry.is_due(user, now):
+        standing = sorted(_standing(scope, user, not_ended_by=now), key=_importance)
         cached = version, now, standing
         size = sum(_BYTES_A_MEMORY + 4 * len(f"{each.text}{each.value}{each.metadata}") for each in standing)
         scope.store.cache.put(scope.owner, _CACHE_NAME, cached, _BYTES_A_MEMORY + size)
@@ -44,9 +52,18 @@ def profile(scope: Scope, user: User, now: int) -> Profile:
     return Profile([each for each in cached[2] if _holds_now(each, now)], pending)
 
 
-def as_of(scope: Scope, time: int) -> list[StoredMemory]:
-    standing = memories.standing(scope.sql, not_ended_by=time)
+def as_of(scope: Scope, user: User, time: int) -> list[StoredMemory]:
+    standing = _standing(scope, user, not_ended_by=time)
     return [each for each in standing if each.status not in ("pending", "rejected") and each.valid_from <= time]
+
+
+def _standing(scope: Scope, user: User, *, not_ended_by: int) -> list[StoredMemory]:
+    sweep = expiry.due(scope.sql, user, scope.store.now())
+    stored = memories.standing(scope.sql, not_ended_by=not_ended_by)
+    found = {each.id: each for each in sweep.over(stored)} | sweep.changed
+    return [
+        each for each in found.values() if each.is_standing and (each.valid_to is None or each.valid_to > not_ended_by)
+    ]
 
 
 def _holds_now(memory: StoredMemory, now: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tiered_memory.long_term import removal
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
-from tiered_memory.storage import memories, messages, sessions
+from tiered_memory.storage import memories, messages, sessions, tombstones
 from tiered_memory.storage.sql import Row
 from tiered_memory.storage.write import Write
 
@@ -28,6 +28,7 @@ def clear(write: Write, session_id: str) -> None:
     session = sessions.key_of(session_id)
     if sessions.read(write, session) is not None:
         messages.clear(write, session)
+        tombstones.clear(write, session)
         sessions.touch_after_change(write, session_id)
         sessions.drop_digest(write, session, goal=None, open_turns=0, open_tokens=0, digest_due=False)
         write.audit("clear")

@@ -1,10 +1,11 @@
 """A user's conversations as a list, with what a sidebar shows of each."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, false, func, or_, select, tuple_
 
-from tiered_memory.storage.sql import Sql, mine
+from tiered_memory.storage.sql import Sql, among, mine
 from tiered_memory.storage.tables import messages, sessions
 
 _ALL = 2**62
@@ -19,6 +20,21 @@ class Listed(NamedTuple):
     started_at: int
     updated_at: int
     messages: int
+
+
+class Labels(NamedTuple):
+    title: str | None
+    metadata: dict[str, Any] | None
+
+
+_LABELS = select(sessions.c.session, sessions.c.title, sessions.c.metadata).where(
+    mine(sessions), among(sessions.c.session)
+)
+
+
+def labels(sql: Sql, keys: Iterable[str]) -> dict[str, Labels]:
+    """What the application has named and tagged these sessions with."""
+    return {row.session: Labels(row.title, row.metadata) for row in sql.rows_among(_LABELS, keys)}
 
 
 def _transcript(session: ColumnElement[str], column: ColumnElement[Any]) -> Select[Any]:

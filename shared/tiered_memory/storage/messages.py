@@ -10,7 +10,7 @@ from sqlalchemy import Select, bindparam, delete, or_, select, update
 
 from tiered_memory.storage import sessions
 from tiered_memory.storage.columns import key_hash, micros, moment, to_json
-from tiered_memory.storage.sql import Row, Sql, among, mine
+from tiered_memory.storage.sql import Sql, among, mine
 from tiered_memory.storage.tables import messages
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Message
@@ -30,6 +30,8 @@ class StoredMessage:
     recallable: bool = True
     learned: int = 0
     weight: float = 1.0
+    copy_of: str | None = None
+    """The key of the cleared message that `sync` was sent again."""
 
     @property
     def source(self) -> tuple[str, str]:
@@ -91,6 +93,7 @@ def as_row(stored: StoredMessage) -> dict[str, Any]:
         "recallable": stored.recallable,
         "learned": stored.learned,
         "weight": stored.weight,
+        "copy_of": stored.copy_of,
     }
 
 
@@ -103,10 +106,7 @@ def from_row(row: Iterable[Any]) -> StoredMessage:
 _c = messages.c
 _STORED = select(
     *(_c.item, _c.session_id, _c.message_id, _c.role, _c.name, _c.at, _c.metadata, _c.body),
-    *(_c.expires_at, _c.cleared, _c.recallable, _c.learned, _c.weight),
-).where(mine(messages))
-_OUTLINE = select(
-    _c.item, _c.key, _c.session, _c.session_id, _c.message_id, _c.role, _c.fingerprint, _c.tool_step, _c.cleared
+    *(_c.expires_at, _c.cleared, _c.recallable, _c.learned, _c.weight, _c.copy_of),
 ).where(mine(messages))
 _UNEXPIRED = or_(_c.expires_at.is_(None), _c.expires_at > bindparam("now"))
 _IN_SESSION = _c.session == bindparam("of_session")
@@ -118,8 +118,6 @@ _NEWEST = (
 _OLDEST = _STORED.where(_c.item >= bindparam("start"), _UNEXPIRED).order_by(_c.item).limit(bindparam("most"))
 _OLDEST_VISIBLE = _OLDEST.where(_IN_SESSION, _c.cleared == False)  # noqa: E712
 _BY_KEY = _STORED.where(among(_c.key))
-_OUTLINE_OF_SESSION = _OUTLINE.where(_IN_SESSION).order_by(_c.item)
-_OUTLINE_BY_KEY = _OUTLINE.where(among(_c.key))
 _CHANGE = update(messages).where(mine(messages), among(_c.item))
 _DELETE = delete(messages).where(mine(messages), among(_c.item))
 
@@ -166,19 +164,6 @@ def oldest(sql: Sql, *, start: int, now: int, limit: int) -> list[StoredMessage]
 def of_session(sql: Sql, session: str, *, start: int, now: int, limit: int, cleared_too: bool) -> list[StoredMessage]:
     query = _OLDEST.where(_IN_SESSION) if cleared_too else _OLDEST_VISIBLE
     return _stored(sql, query, of_session=session, start=start, now=now, most=limit)
-
-
-def outline(sql: Sql, session: str) -> list[Row]:
-    """Every message of a session in order, cleared ones too, without its content."""
-    return list(sql.rows(_OUTLINE_OF_SESSION, of_session=session))
-
-
-def outline_of(sql: Sql, keys: Iterable[str]) -> list[Row]:
-    return sql.rows_among(_OUTLINE_BY_KEY, keys)
-
-
-def expired(sql: Sql, *, now: int, limit: int) -> list[Row]:
-    return list(sql.rows(_OUTLINE.where(_c.expires_at <= now).order_by(_c.item).limit(limit)))
 
 
 def clear(write: Write, session: str, *, start: int = 0) -> None:

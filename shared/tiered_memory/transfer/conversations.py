@@ -116,14 +116,14 @@ def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:
     ids = ((entry.session_id, id) for entry in entries for id in (entry.message.id, entry.spare_id) if id)
     known = messages.by_keys(write, (messages.key_of(*source) for source in ids)).values()
     holders = {stored.source: stored.message for stored in known}
-    new: dict[str, list[tuple[Message, bool]]] = defaultdict(list)
+    new: dict[str, list[add.Arrival]] = defaultdict(list)
     for entry in entries:
         message = entry.message
         holder = holders.get((entry.session_id, str(message.id)))
         if holder and entry.spare_id and not _is_the_same(holder, entry):
             message = replace(message, id=entry.spare_id)
         if holders.setdefault((entry.session_id, str(message.id)), message) is message:
-            new[entry.session_id].append((message, True))
+            new[entry.session_id].append(add.Arrival(message))
     return sum(len(add.write_messages(scope, write, session_id, given)) for session_id, given in new.items())
 
 

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from tiered_memory.archive import contents
 from tiered_memory.archive.heads import MESSAGE
@@ -22,10 +23,20 @@ from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.types import Message
 
 
+class Arrival(NamedTuple):
+    message: Message
+    learn: bool = True
+    item: int | None = None
+    """Its place, if that is chosen already."""
+    copy_of: str | None = None
+    expires_at: int | None = None
+    """Of a copy, which lives no longer than its original."""
+
+
 def add(scope: Scope, session_id: str, given: Sequence[Message], *, learn: bool) -> list[Message]:
     if not given:
         return []
-    to_write = [(message, learn) for message in given]
+    to_write = [Arrival(message, learn) for message in given]
 
     def reads(sql: Sql) -> None:
         _known(sql, session_id, to_write)
@@ -34,24 +45,28 @@ def add(scope: Scope, session_id: str, given: Sequence[Message], *, learn: bool)
     return scope.write(lambda write: write_messages(scope, write, session_id, to_write), reads=reads)
 
 
-def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[tuple[Message, bool]]) -> list[Message]:
+def write_messages(scope: Scope, write: Write, session_id: str, given: Sequence[Arrival]) -> list[Message]:
     known, gone = _known(write, session_id, given)
     expires_at = scope.expiry(MESSAGE, write.now)
     new: dict[str, StoredMessage] = {}
     edited: dict[str, StoredMessage] = {}
-    for message, learn in given:
+    for arrival in given:
+        message = arrival.message
         identified = replace(message, id=message.id or uuid.uuid4().hex, at=message.at or moment(write.now))
-        stored = StoredMessage(0, session_id, identified, expires_at, recallable=learn and not _quotes_recall(message))
+        stored = StoredMessage(0, session_id, identified, arrival.expires_at or expires_at, copy_of=arrival.copy_of)
+        stored.recallable = arrival.learn and not _quotes_recall(message)
         key = stored.key
         if old := known.get(key):
             if not old.cleared and _said(old.message) != _said(message):
                 identified = replace(identified, at=message.at or old.message.at)
-                edited[key] = replace(stored, item=old.item, message=identified, expires_at=old.expires_at)
+                edited[key] = replace(
+                    stored, item=old.item, message=identified, expires_at=old.expires_at, copy_of=old.copy_of
+                )
         elif key not in gone:
-            stored.item = new[key].item if key in new else write.next_item()
+            stored.item = new[key].item if key in new else arrival.item or write.next_item()
             new[key] = stored
     if edited:
-        forget.make_way_for_edits(scope, write, [known[key] for key in edited])
+        forget.make_way_for_edits(scope, write, edited.keys())
         write.audit("edit", [messages.hit_id(scope.owner, key) for key in edited])
     if new:
         write.audit("add", [messages.hit_id(scope.owner, key) for key in new])
@@ -70,11 +85,9 @@ def insert(store: Store, write: Write, new: Sequence[StoredMessage]) -> None:
             write.enqueue(queue, min(teaching))
 
 
-def _known(
-    sql: Sql, session_id: str, given: Sequence[tuple[Message, bool]]
-) -> tuple[dict[str, StoredMessage], set[str]]:
+def _known(sql: Sql, session_id: str, given: Sequence[Arrival]) -> tuple[dict[str, StoredMessage], set[str]]:
     """By the keys of the given messages: those that are stored, and those that were forgotten."""
-    named = [messages.key_of(session_id, message.id) for message, _ in given if message.id is not None]
+    named = [messages.key_of(session_id, message.id) for message, *_ in given if message.id is not None]
     return messages.by_keys(sql, named), tombstones.known(sql, named)
 
 

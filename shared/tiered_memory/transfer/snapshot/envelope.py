@@ -102,7 +102,7 @@ def _parsed(number: int, line: str) -> dict[str, Any]:
 
 
 def _check_version(header: dict[str, Any]) -> None:
-    name, version = header.pop("format", None), header.pop("version", None)
+    name, version = header.pop("format", None), header.get("version")
     if name != FORMAT or type(version) is not int or not 1 <= version < 10**9:
         raise fault(1, f"it is not the header of an export. {_USE_ANOTHER}")
     if version > VERSION:

@@ -1,91 +1,84 @@
-"""Reading a record's fields, each with its check."""
+"""The types of an export's fields. Text and JSON are held to the same checks as the arguments of a call."""
 
-import re
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
-from tiered_memory.storage.columns import micros
-
-T = TypeVar("T")
-Check = Callable[[Any, str], T]
-_LAST_POSITION = 2**48
+from tiered_memory.storage.columns import micros, moment
 
 
-class Fields:
-    def __init__(self, record: object, what: str) -> None:
-        if not isinstance(record, dict):
-            raise InvalidInput(f"{what} must be an object.")
-        self._left, self._what = dict(record), what
+class Record(BaseModel):
+    """An unknown field is refused: dropping it would restore less than the file holds."""
 
-    def take(self, name: str, check: Check[T]) -> T:
-        if name not in self._left:
-            raise InvalidInput(f"{self._what}.{name} is missing.")
-        return check(self._left.pop(name), f"{self._what}.{name}")
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
 
-    def optional(self, name: str, check: Check[T]) -> T | None:
-        value = self._left.pop(name, None)
-        return None if value is None else check(value, f"{self._what}.{name}")
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None}
 
-    def default(self, name: str, check: Check[T], default: T) -> T:
-        value = self.optional(name, check)
-        return default if value is None else value
+    @classmethod
+    def read(cls, given: dict[str, Any], what: str) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+        if first["type"] == "extra_forbidden":  # its name is not repeated: it could be anyone's words
+            raise InvalidInput(f"{what} has a field that this version of the format does not have.")
+        place = ".".join(map(str, (what, *first["loc"])))
+        raise InvalidInput(f"{place}: {first['msg'].removeprefix('Value error, ').rstrip('.')}.")
 
-    def rest(self) -> dict[str, Any]:
-        return self._left
+    def written(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
 
-    def done(self, result: T) -> T:
-        """Dropping a field would restore less than the file holds."""
-        if self._left:
-            raise InvalidInput(f"{self._what} has a field that this version of the format does not have.")
-        return result
+
+def iso(time: int) -> str:
+    return moment(time).isoformat().replace("+00:00", "Z")
 
 
 def time(value: object, what: str) -> int:
     return micros(checks.moment(value, what))
 
 
-def position(value: object, what: str) -> int:
-    return checks.count(value, what, least=1, most=_LAST_POSITION)
-
-
-def number(value: object, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
-        raise InvalidInput(f"{what} must be a number from 0 to 1.")
-    return float(value)
-
-
-def any_text(value: object, what: str) -> str:
+def _any_text(value: object, what: str) -> str:
     return checks.text(value, what, may_be_blank=True)
 
 
-def one_of(choices: Collection[str]) -> Check[Any]:
-    def check(value: object, what: str) -> str:
-        if not isinstance(value, str) or value not in choices:
-            raise InvalidInput(f"{what} must be one of {', '.join(choices)}.")
-        return value
+def _checked_by(check: Callable[[object, str], Any]) -> PlainValidator:
+    def validate(value: object) -> Any:
+        return check(value, "it")
 
-    return check
+    return PlainValidator(validate)
 
 
-def list_of(each: Check[T]) -> Check[list[T]]:
-    def check(value: object, what: str) -> list[T]:
-        if not isinstance(value, list):
-            raise InvalidInput(f"{what} must be a list.")
-        return [each(member, f"{what}[{place}]") for place, member in enumerate(value)]
-
-    return check
-
-
-def _shaped(pattern: str, shape: str) -> Check[str]:
-    def check(value: object, what: str) -> str:
-        if not isinstance(value, str) or not re.fullmatch(pattern, value):
-            raise InvalidInput(f"{what} must be {shape}.")
-        return value
-
-    return check
-
-
-memory_id = _shaped("mem_[0-9a-f]{32}", "'mem_' and 32 hexadecimal digits")
-hashed = _shaped("[0-9a-f]{32}", "32 hexadecimal digits")
+Time = Annotated[int, _checked_by(time), PlainSerializer(iso)]
+Identifier = Annotated[str, _checked_by(checks.identifier)]
+Text = Annotated[str, _checked_by(checks.text)]
+AnyText = Annotated[str, _checked_by(_any_text)]
+JsonObject = Annotated[dict[str, Any], _checked_by(partial(checks.metadata, limit=checks.MAX_TEXT_BYTES))]
+JsonValue = Annotated[Any, _checked_by(checks.json_value)]
+Metadata = Annotated[dict[str, Any], _checked_by(checks.metadata)]
+Zone = Annotated[str, PlainValidator(checks.zone_name)]
+Position = Annotated[int, Field(ge=1, le=2**48)]
+Share = Annotated[float, Field(ge=0, le=1)]
+MemoryId = Annotated[str, StringConstraints(pattern=r"^mem_[0-9a-f]{32}$")]
+ItemId = Annotated[str, StringConstraints(pattern=r"^item_[0-9a-f]{32}$")]
+Label = Annotated[str, StringConstraints(pattern=r"^[^.\x00]+$")]
+Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+NarrowMark = Annotated[int, Field(ge=0, le=0xFFFF)]
+WideMark = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{14}$")]

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from tiered_memory.archive.contents import add_memories
+from tiered_memory.items import writes as item_writes
 from tiered_memory.long_term import ledger, removal
 from tiered_memory.runtime import queues
-from tiered_memory.runtime.store import Store
+from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import working_memory
-from tiered_memory.storage import links, memories, messages, sessions, tombstones
+from tiered_memory.storage import items, links, memories, messages, outlines, sessions, tombstones
+from tiered_memory.storage.items import StoredItem
 from tiered_memory.storage.links import Statement
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
@@ -21,16 +23,19 @@ from tiered_memory.storage.tombstones import Tombstone
 from tiered_memory.storage.write import Write
 from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.transfer.report import TransferReport
-from tiered_memory.transfer.snapshot.records import SavedSession
+from tiered_memory.transfer.snapshot.records import SessionRecord
 from tiered_memory.transfer.spool import Spool
 from tiered_memory.turn import add
 
 
 @dataclass
 class Contents:
-    sessions: Spool[SavedSession]
+    sessions: Spool[SessionRecord]
     items: Spool[StoredMessage | StoredMemory]
+    documents: Spool[StoredItem]
+    """The items of a LangGraph store."""
     forgotten: Spool[Tombstone]
+    taken_paths: set[str] = field(default_factory=set)
     timezone: str | None = None
     positions: "array[int]" = field(default_factory=lambda: array("q"))
     """All that the records name."""
@@ -39,8 +44,11 @@ class Contents:
 class Merge:
     """The file's positions follow all that the user has, so an item at or below `_base` was there before."""
 
-    def __init__(self, store: Store, write: Write, contents: Contents) -> None:
-        self._store, self._write, self._contents = store, write, contents
+    def __init__(self, scope: Scope, write: Write, contents: Contents) -> None:
+        self._scope = scope
+        self._store = scope.store
+        self._write = write
+        self._contents = contents
         self._base = write.state.next_item - 1
         self._positions = np.unique(contents.positions)
         self._written = Counter[str]()
@@ -50,6 +58,8 @@ class Merge:
         """Sessions of which a message was skipped: the file's summaries may quote what is forgotten here."""
         self._refused: set[str] = set()
         """The file's memories that are forgotten here, or stand only on what is."""
+        self._edited: set[str] = set()
+        """The keys of the messages that say something else here."""
         self._same_as: dict[str, str] = {}
         self._has_active: dict[str, bool] = {}
         self._joined_chains: set[str] = set()
@@ -62,6 +72,8 @@ class Merge:
                 self._add_messages(same) if kind is StoredMessage else self._add_memories(same)
         for saved in self._contents.sessions.batches():
             self._add_sessions(saved)
+        for documents in self._contents.documents.batches():
+            self._add_documents(documents)
         for stones in self._contents.forgotten.batches():
             self._add_tombstones(stones)
         for chain in sorted(self._joined_chains):
@@ -76,10 +88,14 @@ class Merge:
 
     def _add_messages(self, batch: list[StoredMessage]) -> None:
         write, keys = self._write, [stored.key for stored in batch]
-        taken = {row.key for row in messages.outline_of(write, keys)} | tombstones.known(write, keys)
+        here = {each.key: each.fingerprint for each in outlines.by_keys(write, keys)}
+        forgotten = tombstones.known(write, [*keys, *(stored.copy_of for stored in batch if stored.copy_of)])
+        taken = here.keys() | forgotten
         new = []
         for key, stored in zip(keys, batch, strict=True):
-            if key in taken:
+            if key in here and here[key] != messages.fingerprint(stored.message):
+                self._edited.add(key)
+            if key in taken or stored.copy_of in forgotten:
                 self._thinned.add(stored.session_id)
                 continue
             taken.add(key)
@@ -117,6 +133,9 @@ class Merge:
         bases = [self._same_as.get(id, id) for id in memory.derived_from]
         chain = self._same_as.get(memory.chain, memory.chain)
         kept = replace(memory, item=self._item(memory.item), chain=chain, statements=statements, derived_from=bases)
+        kept = ledger.in_its_own_words(kept)
+        if kept.wording != memory.wording:
+            self._refused.add(memory.id)  # for what was derived from its old words
         if twin := self._twin_of(kept):
             self._same_as[kept.id] = twin.id
             return None
@@ -135,7 +154,7 @@ class Merge:
         keys = [messages.key_of(*source) for source in links.sources_of(statements)] if self._base else []
         known = messages.by_keys(self._write, keys).items()
         gone = {key for key, stored in known if stored.item <= self._base and not stored.recallable}
-        gone |= tombstones.known(self._write, keys)
+        gone |= tombstones.known(self._write, keys) | self._edited
         kept = [each for each in statements if not any(messages.key_of(*source) in gone for source in each.sources)]
         return [each._replace(order=self._item(each.order)) for each in kept]
 
@@ -156,40 +175,50 @@ class Merge:
                 return other
         return None
 
-    def _add_sessions(self, batch: list[SavedSession]) -> None:
-        known = {
-            row.session_id for row in sessions.read_many(self._write, (sessions.key_of(each.id) for each in batch))
-        }
+    def _add_sessions(self, batch: list[SessionRecord]) -> None:
+        keys = (sessions.key_of(each.id) for each in batch)
+        known = {row.session_id for row in sessions.read_many(self._write, keys)}
         for saved in batch:
+            named = {} if saved.id in known else {"goal": saved.goal, "title": saved.title, "metadata": saved.metadata}
             if saved.id not in known and saved.id not in self._thinned:
-                self._add_session(saved, goal=saved.goal, **self._working_memory(saved))
+                self._add_session(saved, **named, **self._working_memory(saved))
             elif saved.id in self._turns:
-                self._add_session(saved, **({} if saved.id in known else {"goal": saved.goal}))
+                self._add_session(saved, **named)
 
-    def _add_session(self, saved: SavedSession, **values: Any) -> None:
+    def _add_session(self, saved: SessionRecord, **values: Any) -> None:
         write, key = self._write, sessions.key_of(saved.id)
         sessions.touch(write, saved.id, turns=self._turns[saved.id], tokens=self._tokens[saved.id])
-        if saved.digest and "digest" not in values:  # it could not be taken over, so it is made again
+        if saved.working_memory and "digest" not in values:  # it could not be taken over, so it is made again
             values["digest_due"] = True
             write.enqueue(queues.digesting(self._store), 0)
         if values:
             sessions.change(write, key, **values)
         working_memory.queue_if_due(self._store, write, key, sessions.read(write, key))
 
-    def _working_memory(self, saved: SavedSession) -> dict[str, Any]:
-        summaries_after = saved.summaries_after and self._item(saved.summaries_after)
+    def _working_memory(self, saved: SessionRecord) -> dict[str, Any]:
         return {
-            "summaries_after": summaries_after,
+            "summaries_after": saved.summaries_after and self._item(saved.summaries_after),
             "written_at": saved.written_at,
-            "digest": saved.digest and asdict(saved.digest),
-            "digested_to": self._item(saved.digested_to) if saved.digest else summaries_after or 0,
+            "digest": saved.working_memory and asdict(saved.working_memory.stored()),
+            "digested_to": self._item(saved.digested_to) if saved.digested_to else 0,
             "episode_due": saved.episode_due,
         }
+
+    def _add_documents(self, batch: list[StoredItem]) -> None:
+        write = self._write
+        by_id = {item.id: item for item in batch if item.path not in self._contents.taken_paths}
+        taken = {item.id for item in items.by_ids(write, by_id)} | tombstones.known(write, by_id)
+        new = [
+            item._replace(owner=write.owner, item=write.next_item()) for id, item in by_id.items() if id not in taken
+        ]
+        item_writes.insert(self._scope, write, new)
 
     def _add_tombstones(self, batch: list[Tombstone]) -> None:
         """A merge destroys nothing, so what lives here stays although the file has forgotten it."""
         write, stones = self._write, {stone.key: stone for stone in batch}
-        alive = {row.key for row in messages.outline_of(write, stones)}
+        alive = {each.key for each in outlines.by_keys(write, stones)} | {
+            item.id for item in items.by_ids(write, stones)
+        }
         taken = alive | {memory.id for memory in memories.by_ids(write, stones)} | tombstones.known(write, stones)
         new = (stone for key, stone in stones.items() if key not in taken)
         tombstones.add(write, (stone._replace(item=stone.item and self._item(stone.item)) for stone in new))
