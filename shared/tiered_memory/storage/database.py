@@ -46,14 +46,14 @@ _NO_FSYNC = Query(text("SET LOCAL synchronous_commit = off"), {})
 
 
 @contextmanager
-def _without_fsync(connection: Connection) -> Iterator[None]:
+def _with_pragma(connection: Connection, name: str, value: object, *, usual: object) -> Iterator[None]:
     """SQLite's setting belongs to the connection, which must never go back to the pool with it."""
     try:
-        driver.command(connection, "PRAGMA synchronous = NORMAL")
+        driver.command(connection, f"PRAGMA {name} = {value}")
         yield
     finally:
         try:
-            driver.command(connection, "PRAGMA synchronous = FULL")
+            driver.command(connection, f"PRAGMA {name} = {usual}")
         except BaseException:
             connection.invalidate()
             raise
@@ -233,7 +233,10 @@ class Database(ForkAware):
                 if self._wal:
                     self._wal.tend(connection)
                 if not durable:
-                    settings.enter_context(_without_fsync(connection))
+                    settings.enter_context(_with_pragma(connection, "synchronous", "NORMAL", usual="FULL"))
+                if wait < self.wait_seconds / 2:
+                    usual = round(self.wait_seconds * 1000)
+                    settings.enter_context(_with_pragma(connection, "busy_timeout", round(wait * 1000), usual=usual))
                 opening = [_BEGIN_SQLITE]
             else:
                 limits = Query(_LIMITS, {"wait": str(max(round(wait * 1000), 1))})
