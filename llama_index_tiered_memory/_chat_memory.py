@@ -8,7 +8,7 @@ from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.memory import BaseMemory
 from pydantic import ConfigDict, Field, PrivateAttr
 
-from llama_index_tiered_memory import _nesting, _stores
+from llama_index_tiered_memory import _nesting, _scratchpad, _stores
 from llama_index_tiered_memory._content import with_stand_ins
 from llama_index_tiered_memory._held import Held
 from llama_index_tiered_memory._messages import to_chat_message, to_stored
@@ -26,7 +26,7 @@ class TieredChatMemory(BaseMemory):
 
     An agent or an engine that runs inside a tool call is told about the user, and stores nothing: its input is a task.
 
-    The async methods are `BaseMemory`'s, which run these on a thread.
+    The async methods run these on a thread.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -125,10 +125,19 @@ class TieredChatMemory(BaseMemory):
         session = self.session
         # Agents read once more after the answer. No model is being asked then, so nothing counts as used.
         asking = input is not None or any(message.role == "user" for message in session.messages(last=1))
-        context = session.context(input, max_tokens=self.max_tokens, shared=self._shared(), note_use=asking)
+        # An agent gives no input at a turn's first model call, and the stored question at each later one.
+        context = session._context(
+            input, max_tokens=self.max_tokens, shared=self._shared(), note_use=asking, continued=input is not None
+        )
         # A question that is not stored yet will be appended by the engine.
         messages = context.to_messages(question=context._unstored_question is None)
         return [to_chat_message(with_stand_ins(message)) for message in messages]
+
+    async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+        """As `get`. In a `FunctionAgent`'s tool loop it first stores the finished steps, and then returns them too."""
+        if input is not None and self._held() is None:
+            await _scratchpad.hand_over(self, self._is_same_conversation)
+        return await super().aget(input, **kwargs)
 
     def get_all(self) -> list[ChatMessage]:
         """The whole transcript, with nothing recalled in it."""
@@ -162,6 +171,10 @@ class TieredChatMemory(BaseMemory):
             held.replace([])
         else:
             self.session.clear()
+
+    def _is_same_conversation(self, other: object) -> bool:
+        ids = (self.store_key, self.user_id, self.session_id)
+        return isinstance(other, TieredChatMemory) and (other.store_key, other.user_id, other.session_id) == ids
 
     def _user(self) -> UserMemory:
         self._memory = self._memory or _stores.opened(self.store_key)

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 from llama_index.core.agent.workflow import AgentStream, AgentWorkflow, CodeActAgent, FunctionAgent, ReActAgent
@@ -9,6 +10,7 @@ from llama_index.core.base.llms.types import ToolCallBlock
 from llama_index.core.tools import FunctionTool
 
 from tests.llama_index_adapter.support import Model, assistant, calling, chat_memory, said, text_of, user
+from tiered_memory import Policy
 from tiered_memory.storage import memories
 
 QUESTION = "Which notebook has the locker code?"
@@ -181,3 +183,44 @@ async def test_32_users_at_once_through_one_agent_each_see_only_their_own(memory
     assert [str(answer) for answer in answers] == names
     for name in names:
         assert [text for _, text in said(memory.user(name).session("friday"))] == ["Who?", "", f"Sunny in {name}", name]
+
+
+async def test_a_function_agents_long_turn_is_folded_and_stored_once(open_store):
+    memory = open_store(":memory:", policy=Policy(turn_tokens=3000))
+
+    def read(page: int) -> str:
+        """One page."""
+        return f"Page {page}: {'word ' * 300}"
+
+    model = Model(*(calling((f"c{page}", "read", {"page": page})) for page in range(15)), "Done.")
+
+    await FunctionAgent(tools=[read], llm=model).run("Read it all", memory=chat_memory(memory))
+
+    assert [request[-1].content for request in model.requests[1:]] == [read(page) for page in range(15)]
+    assert sum(later[: len(earlier)] != earlier for earlier, later in pairwise(model.requests)) == 2
+    assert '1. read({"page": 0}) → Page 0: word' in text_of(model.requests[-1])
+    assert len(chat_memory(memory).get_all()) == 1 + 2 * 15 + 1
+
+
+async def test_what_is_learned_during_a_react_turn_waits_for_the_next(sqlite_memory):
+    def note() -> str:
+        """Learns something."""
+        return sqlite_memory.user("ana").remember("Plays the oboe", key="instrument").id
+
+    model = Model("Thought: I need a tool.\nAction: note\nAction Input: {}", "Thought: Done.\nAnswer: Noted.")
+    agent = ReActAgent(tools=[note], llm=model)
+
+    await agent.run("Note it", memory=chat_memory(sqlite_memory))
+    await agent.run("Thanks", memory=chat_memory(sqlite_memory))
+
+    first, second, next_turn = model.requests
+    assert second[: len(first)] == first and "oboe" in text_of(next_turn)
+
+
+def test_a_question_that_is_not_stored_is_recalled_for_anew(sqlite_memory):
+    chat = chat_memory(sqlite_memory)
+    chat.get(input="What do I play?")
+
+    sqlite_memory.user("ana").remember("Plays the oboe", key="instrument")
+
+    assert "oboe" in text_of(chat.get(input="What do I play?"))

@@ -22,7 +22,7 @@ from tests.support import strict
 from tiered_memory import Policy
 
 MARK = {"cache_control": {"type": "ephemeral"}}
-SIGNING_WAYS = ["langchain claude", "langchain bedrock"]
+SIGNING_WAYS = ["langchain claude", "langchain bedrock", "llama_index claude"]
 
 
 def hide_addresses(text):
@@ -143,7 +143,8 @@ def test_a_fact_that_is_learned_in_the_middle_of_a_turn_leaves_its_thinking_vali
         server.seals_thinking = False
         server.plan(1, 1, 1)
         ask("What is new?")
-        assert server.thinking_returned == 1 + 2 + 3
+        # LlamaIndex's client leaves out a block with no text, such as the second step's.
+        assert server.thinking_returned == (1 + 1 + 2 if way == "llama_index claude" else 1 + 2 + 3)
         ask("And then?")
 
     assert server.rejected == []
