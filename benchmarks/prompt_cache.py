@@ -45,51 +45,17 @@ TOPICS = [
     "a new bicycle",
     "night shifts",
 ]
-WORDS = [
-    "the",
-    "a",
-    "plan",
-    "cost",
-    "week",
-    "first",
-    "then",
-    "because",
-    "should",
-    "could",
-    "check",
-    "order",
-    "list",
-    "price",
-    "time",
-    "before",
-    "after",
-    "small",
-    "large",
-    "option",
-    "route",
-    "supplier",
-    "form",
-    "deadline",
-    "weather",
-    "train",
-    "room",
-    "budget",
-    "keep",
-    "change",
-    "compare",
-    "ask",
-    "note",
-    "total",
-    "early",
-    "late",
-]
+WORDS = """
+    the a plan cost week first then because should could check order list price time before after small large
+    option route supplier form deadline weather train room budget keep change compare ask note total early late
+"""
 
 Request = list[str]
 """Each message as the text that decides whether it matches."""
 
 
 def prose(chance: random.Random, characters: int) -> str:
-    sentences = (" ".join(chance.choices(WORDS, k=12)).capitalize() + "." for _ in range(characters // 70 + 1))
+    sentences = (" ".join(chance.choices(WORDS.split(), k=12)).capitalize() + "." for _ in range(characters // 70 + 1))
     return " ".join(sentences)[:characters]
 
 

@@ -25,7 +25,8 @@ def test_what_left_the_window_lives_on_in_summary_entities_and_requests(memory):
 
     context = chat.context("next")
 
-    assert "Braga" in context.summary and "question 0" not in context.summary
+    assert "Braga" in context.summary and "question 4" not in context.summary
+    assert context.messages[0].text == "question 4"
     assert {"PX-4471", "Braga"} <= set(context.entities)
     assert "The user asked, in order: Can you trace parcel PX-4471?" in context.text
 

@@ -12,6 +12,7 @@ from tiered_memory.runtime.store import Store
 from tiered_memory.short_term import summary
 from tiered_memory.short_term.summary import Digest
 from tiered_memory.short_term.turns import Turn, turns_of
+from tiered_memory.short_term.window import stride
 from tiered_memory.storage import memories, messages, sessions
 from tiered_memory.storage.jobs import Job
 from tiered_memory.storage.links import Statement
@@ -45,8 +46,8 @@ def digest_session(scope: Scope, job: Job) -> Step:
         current = sessions.read(write, row.session)
         if current is None or (current.version, current.digested_to) != (row.version, row.digested_to):
             return
-        # What was added since this step began is still open.
-        turns = len(window) + current.open_turns - row.open_turns
+        # The next update is due `summary_every` turns after a full window. What was added meanwhile counts towards it.
+        turns = (store.policy.max_turns if left else len(window)) + current.open_turns - row.open_turns
         tokens = min(sum(map(_tokens, window)), store.policy.max_tokens) + current.open_tokens - row.open_tokens
         folded = {"digest": asdict(working), "digested_to": left[-1].item} if left else {}
         more = len(left) == _MESSAGES_A_STEP or turns >= store.policy.max_turns + store.policy.summary_every
@@ -96,12 +97,13 @@ def _episode(scope: Scope, row: Row) -> tuple[StoredMemory, int] | None:
 
 
 def _window(store: Store, newest_first: Sequence[StoredMessage]) -> list[Turn]:
-    """About the turns that a context would show, newest first."""
+    """About the turns that a context shows just after others have left it, newest first."""
     kept: list[Turn] = []
-    room = store.policy.max_tokens * 3 // 4
+    room = store.policy.max_tokens // 2
+    fewest = store.policy.max_turns - stride(store.policy.max_turns) + 1
     for turn in turns_of(newest_first):
         room -= _tokens(turn)
-        if kept and (room < 0 or len(kept) == store.policy.max_turns):
+        if kept and (room < 0 or len(kept) == fewest):
             break
         kept.append(turn)
     return kept

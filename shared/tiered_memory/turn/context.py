@@ -42,7 +42,7 @@ class Options:
     steps: Sequence[Message] = ()
     """What the caller holds of the turn. It follows what is stored."""
     continued: bool = False
-    """The model has been called in this turn, though neither the transcript nor `steps` shows it."""
+    """If the question is stored, the model has been called for it, though no step shows that."""
 
 
 def build(scope: Scope, session_id: str, query: str | None, options: Options) -> Context:
@@ -100,7 +100,7 @@ class _Call:
         here = self._place
         version = self._row.version if self._row else None
         stamps = (version, *(user.state.epoch if user else None for user in self._users))
-        has_replies = bool(here.replies) or self._options.continued
+        has_replies = bool(here.replies) or (self._options.continued and here.current is not None)
         if last and has_replies and not here.answered and last.basis.holds(stamps, self._now):
             return last
         opening = self._opening()
