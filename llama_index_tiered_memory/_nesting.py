@@ -7,7 +7,7 @@ adds a span handler, which looks at nothing but the kind of object that a span b
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
 from llama_index.core.instrumentation.span import active_span_id
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from llama_index.core.tools import BaseTool
