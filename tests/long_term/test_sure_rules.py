@@ -99,6 +99,9 @@ def test_a_value_gives_way_to_a_clear_statement_about_the_same_thing(tell, said,
         ("I do chores, like washing up and cooking", []),
         ("I like how you put that", []),
         ("I love that idea", []),
+        ("我知道他爱运动，喜欢打球", []),
+        ("今天我去了一家咖啡店", []),
+        ("**Hotel:**\nName: Seaview\nAddress: 4 Quay Street, Galway", []),
         ("not a big fan of jazz", ["Dislikes jazz"]),
         ("I'm not a huge fan of opera", ["Dislikes opera"]),
         ("never been a big fan of sushi", ["Dislikes sushi"]),
@@ -199,3 +202,24 @@ def test_a_guest_cannot_end_the_users_instruction(chat):
     chat.say("spaces, not tabs", name="bo")
 
     assert [memory.text for memory in chat.learned(kind="instruction", status="active")] == ["Always use tabs"]
+
+
+@pytest.mark.parametrize(
+    ("at", "zone", "due"),
+    [
+        ("2026-08-03T21:00-07:00", None, "2026-08-04"),
+        ("2026-08-04T01:00+08:00", None, "2026-08-05"),
+        ("2026-08-03T21:00-07:00", "Europe/Paris", "2026-08-05"),
+    ],
+)
+def test_tomorrow_is_counted_from_the_messages_own_offset_if_no_zone_is_set(open_memory, tmp_path, at, zone, due):
+    memory = open_memory()
+    ana = memory.user("ana", timezone=zone)
+    (message,) = ana.session("s").add({"role": "user", "content": "My flight is tomorrow", "at": at})
+    ana.export(tmp_path / "ana.jsonl")
+    memory.user("copy").restore(tmp_path / "ana.jsonl")
+    memory.flush()
+
+    assert message.at.isoformat() == datetime.fromisoformat(at).astimezone(UTC).isoformat()
+    for user in (ana, memory.user("copy")):
+        assert [event.text for event in user.memories(kind="event")] == [f"My flight is tomorrow ({due})"]

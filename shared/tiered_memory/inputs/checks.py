@@ -64,6 +64,11 @@ def flag(value: object, what: str) -> bool:
 
 
 def moment(value: object, what: str) -> datetime:
+    return local_moment(value, what).astimezone(UTC)
+
+
+def local_moment(value: object, what: str) -> datetime:
+    """With the offset that it was given in."""
     try:
         time = datetime.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:
@@ -73,7 +78,7 @@ def moment(value: object, what: str) -> datetime:
     time = time if time.utcoffset() is not None else time.replace(tzinfo=UTC)
     if not _EARLIEST <= time < _LATEST:
         raise InvalidInput(f"{what} is out of range. Give a time between the years 2 and 9997.")
-    return time.astimezone(UTC)
+    return time.astimezone(timezone(time.utcoffset() or timedelta(0)))
 
 
 def optional_moment(value: object, what: str) -> datetime | None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from enum import IntFlag
 from itertools import takewhile
 
@@ -52,7 +52,9 @@ class Reader:
     """Reads messages as learners may see them: masked, in the user's zone, and after what came before them."""
 
     def __init__(self, scope: Scope, read: Sequence[StoredMessage]) -> None:
-        self._scope, self._zone = scope, scope.zone(users.read(scope.sql))
+        user = users.read(scope.sql)
+        self._scope = scope
+        self._zone = scope.zone(user) if scope.timezone or (user and user.timezone) else None
         self._conversations: dict[str, list[StoredMessage]] = defaultdict(list)
         self._extended: set[str] = set()
         self._role_play: dict[int, bool | None] = {}
@@ -64,7 +66,8 @@ class Reader:
         return self._scope.store.mask(stored.message.text[: 2 * LONGEST_TEXT])[:LONGEST_TEXT]
 
     def time(self, stored: StoredMessage) -> datetime:
-        return moment(stored.at).astimezone(self._zone)
+        """In the user's zone or, if none is set, at the offset that the message's time was given in."""
+        return moment(stored.at).astimezone(self._zone or timezone(timedelta(seconds=stored.utc_offset)))
 
     def before(self, stored: StoredMessage) -> list[StoredMessage]:
         """Newest first."""

@@ -11,7 +11,6 @@ from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.where import checked_where
 from tiered_memory.long_term import changes, expiry, ledger, profile, relations, reminders, removal
-from tiered_memory.long_term.demotion import demote
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
 from tiered_memory.storage.columns import micros
@@ -65,23 +64,6 @@ def remember(
         stored = changes.apply(store, write, replace(draft, statements=stated, expires_at=min(expiries, default=None)))
         write.audit("remember", [stored.id])
         return ledger.published(write, stored)
-
-    return scope.write(work)
-
-
-def correct(scope: Scope, id: str, text: str) -> Memory:
-    text = scope.store.clean(checks.text(text, "text"))
-
-    def work(write: Write) -> Memory:
-        removal.expire(scope.store, write)
-        wrong = _existing(write, id)
-        if wrong.status == "rejected":
-            raise InvalidInput("That memory was already corrected or rejected. Correct the one that replaced it.")
-        place = changes.accept if wrong.status == "pending" else ledger.admit
-        right = place(scope.store, write, ledger.correct(scope.store, write, wrong, text))
-        demote(scope.store, write, wrong.sources)
-        write.audit("correct", [wrong.id, right.id])
-        return right.public()
 
     return scope.write(work)
 

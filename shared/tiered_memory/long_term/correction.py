@@ -50,7 +50,10 @@ def correct(scope: Scope, id: str, text: str, *, key: object, value: object) -> 
         has_moved = right.key != wrong.key
         if has_moved:
             chain = "" if right.key is None else memories.chain_of(right.key)
-            right = replace(right, chain=chain, ended_at=wrong.valid_to)
+            # Under another key, nothing would take the wrong message's words from it when that is forgotten.
+            learned = wrong.metadata.items() if wrong.sources and wrong.kind != "relation" else ()
+            metadata = {name: each for name, each in right.metadata.items() if (name, each) not in learned}
+            right = replace(right, chain=chain, ended_at=wrong.valid_to, metadata=metadata)
         ledger.reject(store, write, wrong)
         becomes_current = wrong.status == "pending" or (has_moved and wrong.valid_to is None)
         place = changes.accept if becomes_current else ledger.admit

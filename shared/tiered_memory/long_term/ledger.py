@@ -158,16 +158,6 @@ def reject(store: Store, write: Write, memory: StoredMemory) -> StoredMemory:
     return rejected
 
 
-def correct(store: Store, write: Write, wrong: StoredMemory, text: str) -> StoredMemory:
-    """A pending memory with the right text, in the wrong one's place in time and with none of its sources."""
-    _retire_derived(store, write, save(store, write, replace(wrong, status="rejected")))
-    statements = [Statement(*each[:2]) for each in wrong.statements]
-    # The parts of a learned relation were read from the wrong words.
-    metadata = {} if wrong.sources and wrong.kind == "relation" else wrong.metadata
-    right = replace(wrong, text=text, value=None, statements=statements, confidence=1.0, derived_from=[], notes={})
-    return create(store, write, replace(right, status="pending", valid_to=None, metadata=metadata))
-
-
 def merge(store: Store, write: Write, known: StoredMemory, draft: StoredMemory) -> StoredMemory:
     """Add the draft's statement to a memory, which may be abridged."""
     new = draft.statements[0]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -32,6 +32,13 @@ class StoredMessage:
     weight: float = 1.0
     copy_of: str | None = None
     """The key of the cleared message that `sync` was sent again."""
+    utc_offset: int = 0
+    """In seconds, as the message's time was given. It tells which day "tomorrow" is where no zone is set."""
+
+    def __post_init__(self) -> None:
+        if self.message.at is not None and (offset := self.message.at.utcoffset()):
+            self.utc_offset = int(offset.total_seconds())
+            self.message = replace(self.message, at=moment(self.at))
 
     @property
     def source(self) -> tuple[str, str]:
@@ -79,6 +86,9 @@ def is_tool_step(message: Message) -> bool:
 def as_row(stored: StoredMessage) -> dict[str, Any]:
     """The columns that `from_row` reads."""
     message = stored.message
+    body = {name: value for name in _BODY if (value := getattr(message, name)) or name == "content"}
+    if stored.utc_offset:
+        body["utc_offset"] = stored.utc_offset
     return {
         "item": stored.item,
         "session_id": stored.session_id,
@@ -87,7 +97,7 @@ def as_row(stored: StoredMessage) -> dict[str, Any]:
         "name": message.name,
         "at": stored.at,
         "metadata": message.metadata,
-        "body": {name: value for name in _BODY if (value := getattr(message, name)) or name == "content"},
+        "body": body,
         "expires_at": stored.expires_at,
         "cleared": stored.cleared,
         "recallable": stored.recallable,
@@ -99,8 +109,12 @@ def as_row(stored: StoredMessage) -> dict[str, Any]:
 
 def from_row(row: Iterable[Any]) -> StoredMessage:
     item, session_id, message_id, role, name, at, metadata, body, *state = row
-    message = Message(role, id=message_id, name=name, at=moment(at), metadata=metadata, **body)
-    return StoredMessage(item, session_id, message, *state)
+    said = dict(body)
+    utc_offset = said.pop("utc_offset", 0)
+    message = Message(role, id=message_id, name=name, at=moment(at), metadata=metadata, **said)
+    stored = StoredMessage(item, session_id, message, *state)
+    stored.utc_offset = utc_offset
+    return stored
 
 
 _c = messages.c

@@ -79,9 +79,10 @@ def insert(store: Store, write: Write, new: Sequence[StoredMessage]) -> None:
     """Into the transcript and the archive, and queued for learning. The session's row is the caller's to keep."""
     messages.insert(write, new)
     contents.add_messages(store, write, new)
-    teaching = [stored.item for stored in new if stored.recallable and stored.message.role == "user"]
-    if teaching and store.policy.learn:
-        for queue in queues.learning(store):
+    for queue in queues.learning(store):
+        roles = queues.roles_read_by(store, queue)
+        teaching = [stored.item for stored in new if stored.recallable and stored.message.role in roles]
+        if teaching:
             write.enqueue(queue, min(teaching))
 
 

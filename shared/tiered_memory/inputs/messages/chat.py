@@ -46,7 +46,7 @@ def checked_message(fields: Mapping[str, Any], what: str) -> Message:
         checked_content(_with_fields_beside(content, fields, what), what),
         id=checks.optional_identifier(fields.get("id"), f"{what}.id"),
         name=checks.optional_identifier(fields.get("name") or None, f"{what}.name"),
-        at=checks.optional_moment(fields.get("at"), f"{what}.at"),
+        at=None if fields.get("at") is None else checks.local_moment(fields["at"], f"{what}.at"),
         tool_calls=[checked_call(call, f"{what}.tool_calls[{n}]") for n, call in enumerate(calls)],
         tool_call_id=checks.optional_identifier(fields.get("tool_call_id") or None, f"{what}.tool_call_id"),
         metadata=checks.metadata(fields.get("metadata"), f"{what}.metadata"),

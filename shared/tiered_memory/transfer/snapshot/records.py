@@ -85,6 +85,7 @@ class MessageRecord(Record):
     session: Identifier
     id: Identifier
     at: Time
+    utc_offset: int = Field(default=0, gt=-86_400, lt=86_400)
     role: Any
     content: Any = None
     name: Any = None
@@ -107,6 +108,7 @@ class MessageRecord(Record):
             session=stored.session_id,
             id=message.id,
             at=stored.at,
+            utc_offset=stored.utc_offset,
             role=message.role,
             content=message.content,
             **{name: getattr(message, name) or None for name in _SAID},
@@ -130,6 +132,7 @@ class MessageRecord(Record):
             expires_at=self.expires_at,
             cleared=self.cleared,
             copy_of=self.copy_of,
+            utc_offset=self.utc_offset,
             recallable=not self.transcript_only,
             learned=sum(_LEARNERS[name] for name in set(self.learned_by)),
             weight=self.weight,
