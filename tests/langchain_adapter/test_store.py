@@ -108,7 +108,12 @@ def test_a_query_scores_as_in_the_in_memory_store(memory, flushed):
         assert ours.search(prefix, query="tea roof", filter=wanted, limit=3, offset=2) == found[2:5]
 
 
-@pytest.mark.parametrize("embedder", [None, lambda texts: 1 / 0])
+class Broken(HashEmbedder):
+    def embed(self, texts):
+        raise ConnectionError
+
+
+@pytest.mark.parametrize("embedder", [None, Broken()], ids=["none", "broken"])
 def test_with_no_working_embedder_a_query_ranks_by_its_words(open_memory, embedder):
     store = TieredStore(open_memory(embedder=embedder))
     for key, text in enumerate(["Likes green teas", "我对花生过敏", "Plays the cello"]):
