@@ -52,13 +52,11 @@ def test_an_encoding_is_told_even_far_into_the_file(ana, saved, text, encoding):
         ("저는 서울에 살고 있습니다", "euc_kr"),
         ("Я живу в Москве", "cp1251"),
         ("Mieszkam w Łodzi", "cp1250"),
+        ("Bydlím v Brně", "cp1250"),
     ],
 )
-def test_an_encoding_that_cannot_be_told_is_asked_for(ana, saved, text, encoding):
-    file = saved("log.csv", f"role,content\nuser,{text}\n".encode(encoding))
-    with pytest.raises(InvalidInput, match=r"Line 2: .*Set encoding"):
-        ana.import_file(file)
-    ana.import_file(file, encoding=encoding)
+def test_other_scripts_are_read_in_their_usual_encodings(ana, saved, text, encoding):
+    ana.import_file(saved("log.csv", f"role,content\nuser,{text}\n".encode(encoding)))
     assert texts(ana.session("log").messages()) == [text]
 
 

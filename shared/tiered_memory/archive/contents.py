@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage]) 
 
 
 def add_memories(store: Store, write: Write, memories: Iterable[StoredMemory]) -> None:
-    pieces = [piece for each in memories for piece in _pieces(store, each.text, _memory_head(each))]
+    pieces = [piece for each in memories for piece in _pieces(store, _searched_text(each), _memory_head(each))]
     _add(store, write, pieces)
 
 
@@ -94,6 +95,15 @@ def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
         "weight": stored.weight,
     }
     return _pieces(store, store.mask(message.text), head, speaker=message.name)
+
+
+def _searched_text(memory: StoredMemory) -> str:
+    """A note is often about what its file is called, and may never say so itself."""
+    if "document" not in memory.notes:
+        return memory.text
+    name = PurePath(str(memory.metadata.get("file", ""))).stem
+    is_told = name.casefold() in str(memory.metadata.get("heading", "")).casefold()
+    return memory.text if is_told else f"{name}: {memory.text}"
 
 
 def _memory_head(memory: StoredMemory) -> dict[str, Any]:

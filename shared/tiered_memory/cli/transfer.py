@@ -21,7 +21,9 @@ _SPELLINGS = {"date_order": "--date-order ORDER", "roles": "--role NAME=ROLE"}
 
 def import_files(
     context: typer.Context,
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or git repositories.")],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Files, folders of notes, or git repositories.")
+    ],
     user: UserOption,
     format: Annotated[
         str | None,
@@ -47,7 +49,7 @@ def import_files(
     no_wait: NoWaitOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring in conversations, notes or a git history.
+    """Bring in conversations, memories, notes or a git history.
 
     It is harmless to repeat, and goes on where an interrupted import stopped.
     """
@@ -147,5 +149,6 @@ def _show(report: TransferReport, path: Path, sentence: str, *, as_json: bool) -
         return
     counts = [(report.messages, "message", "messages"), (report.memories, "memory", "memories")]
     written = " and ".join(terminal.counted(*count) for count in counts if count[0]) or "nothing"
-    skipped = f"; skipped {report.skipped:,} known or forgotten" if report.skipped else ""
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.reasons.items())
+    skipped = f"; skipped {reasons}" if reasons else ""
     terminal.say(f"{sentence.format(written, path)}{skipped}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, false, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, false, func, or_, select, tuple_, update
 
 from tiered_memory.storage.sql import Sql, among, mine
 from tiered_memory.storage.tables import messages, sessions
@@ -76,6 +76,15 @@ def _page(*, continued: bool) -> Select[Any]:
 
 _FIRST_PAGE = _page(continued=False)
 _LATER_PAGE = _page(continued=True)
+
+
+_NAME = update(sessions).where(
+    mine(sessions), sessions.c.session == bindparam("of_session"), sessions.c.title.is_(None)
+)
+
+
+def name_if_unnamed(sql: Sql, session: str, title: str) -> None:
+    sql.send(_NAME, of_session=session, title=title)
 
 
 def page(sql: Sql, *, now: int, limit: int | None, after: str | None) -> list[Listed]:

@@ -5,15 +5,19 @@ How an id is derived must never change: a later release would import the same fi
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import chain
 
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import messages
+from tiered_memory.storage import conversations as listed
+from tiered_memory.storage import messages, sessions
 from tiered_memory.storage.columns import key_hash
+from tiered_memory.storage.sql import batches
 from tiered_memory.storage.write import Write
+from tiered_memory.transfer import order
 from tiered_memory.transfer.entries import Reading, Said
 from tiered_memory.transfer.spool import Spool
 from tiered_memory.turn import add
@@ -49,66 +53,74 @@ class _Entry:
     spare_id: str | None
     """For a message whose id in the file turns out to be another's."""
     is_timed: bool
+    conversation: str | int
+    is_reply: bool
+    is_empty: bool
 
 
 def load(
     scope: Scope, spool: Spool[Said], reading: Reading, file_name: str, session_id: str | None
 ) -> Iterator[tuple[int, int]]:
     """For each transaction, the number of messages that it handled and the number that it wrote."""
-    ids, threads = _conversation_ids(reading, file_name), defaultdict[str, _Thread](_Thread)
+    ids = _conversation_ids(reading, file_name)
+    directions = order.directions(spool, reading)
+    in_file = order.from_last_to_first(spool) if directions.is_newest_first else chain.from_iterable(spool.batches())
+    with Spool[_Entry]() as entries:
+        disordered: dict[str | int, list[order.Placed]] = defaultdict(list)
+        for entry in _identified(in_file, reading, ids, session_id):
+            if entry.conversation in directions.backwards and not directions.is_newest_first:
+                at = entry.message.at.timestamp() if entry.message.at else float("-inf")
+                disordered[entry.conversation].append(
+                    order.Placed(entries.count, at, entry.message.role, entry.message.name, entry.is_reply)
+                )
+            entries.add(entry)
+        for batch in entries.batches(order.places(entries.count, disordered, directions)):
+            kept = [entry for entry in batch if not entry.is_empty]
+            yield len(batch), scope.write(partial(_write, scope, kept)) if kept else 0
+    titles = [
+        (id, own.title) for id, own in zip(ids, reading.conversations, strict=True) if own.title and own.last_role
+    ]
+    for some in batches(titles if session_id is None else ()):
+        scope.write_if_known(partial(_name, some))
 
-    def entry(said: Said) -> _Entry:
-        place, message, at = said.conversation, said.message, reading.times.settled(said.when)
+
+def _identified(in_file: Iterable[Said], reading: Reading, ids: list[str], session_id: str | None) -> Iterator[_Entry]:
+    """Ids follow the file's own order and count its empty messages, however the messages are then sorted."""
+    threads = defaultdict[str, _Thread](_Thread)
+    for said in in_file:
+        place = said.conversation
+        message = said.message
+        at = reading.times.settled(said.when)
         name = place if isinstance(place, str) else ids[place]
         own = None if isinstance(place, str) else reading.conversations[place]
         thread = threads[name]
         # The file's name is left out, so that a renamed copy is recognised in the same session.
         derived = thread.id_of(name if own is None or own.id else name.removeprefix(ids[0]), message, at)
         thread.at = at or thread.at or reading.times.settled(own.when if own else None)
-        spare = message.id and key_hash(message.id, derived)
-        return _Entry(session_id or name, replace(message, id=message.id or derived, at=thread.at), spare, bool(at))
+        yield _Entry(
+            session_id or name,
+            replace(message, id=message.id or derived, at=thread.at),
+            spare_id=message.id and key_hash(message.id, derived),
+            is_timed=at is not None,
+            conversation=place,
+            is_reply=said.is_reply,
+            is_empty=said.is_empty,
+        )
 
-    for batch in _backwards(spool) if _is_newest_first(spool, reading) else spool.batches():
-        yield len(batch), scope.write(partial(_write, scope, [entry(said) for said in batch]))
+
+def _name(titles: Iterable[tuple[str, str]], write: Write) -> None:
+    """A title that was set here stays, and a deleted conversation gets none."""
+    for session_id, title in titles:
+        listed.name_if_unnamed(write, sessions.key_of(session_id), title)
 
 
 def _conversation_ids(reading: Reading, file_name: str) -> list[str]:
     """Those without an id are called after the file: chats, chats-2, chats-3."""
     ids, unnamed, stem = [], 0, file_name[:400] or "import"
     for conversation in reading.conversations:
-        unnamed += conversation.has_messages and not conversation.id
+        unnamed += bool(conversation.last_role) and not conversation.id
         ids.append(conversation.id or (stem if unnamed < 2 else f"{stem}-{unnamed}"))
     return ids
-
-
-def _is_newest_first(spool: Spool[Said], reading: Reading) -> bool:
-    """Whether time runs backwards in some conversation, and forwards in none."""
-    if reading.is_in_order:
-        return False
-    latest: dict[str | int, datetime] = {}
-    runs_backwards = False
-    for batch in spool.batches():
-        for said in batch:
-            at = reading.times.settled(said.when)
-            if at is None or at > latest.get(said.conversation, at):
-                return False
-            runs_backwards |= at < latest.get(said.conversation, at)
-            latest[said.conversation] = at
-    return runs_backwards
-
-
-def _backwards(spool: Spool[Said]) -> Iterator[list[Said]]:
-    """The rows from last to first. Within a row, the reply still follows the question."""
-    replies: list[Said] = []
-    for batch in spool.batches(backwards=True):
-        turned: list[Said] = []
-        for said in batch:
-            if said.is_reply:
-                replies = [said]
-            else:
-                turned += [said, *replies]
-                replies = []
-        yield turned
 
 
 def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:

@@ -1,9 +1,12 @@
-"""Writing imported notes and commits as memories whose ids follow from what they say."""
+"""Writing imported notes and commits as memories whose ids follow from what they say.
 
-from collections.abc import Iterator
+Notes share a paragraph that they have in common, unless they state different dates. It lasts while one of them has it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tiered_memory.archive import contents
 from tiered_memory.long_term import ledger
@@ -11,7 +14,7 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, tombstones
 from tiered_memory.storage.columns import key_hash, micros
 from tiered_memory.storage.memories import StoredMemory
-from tiered_memory.storage.sql import batches
+from tiered_memory.storage.sql import Sql, batches
 from tiered_memory.storage.write import Write
 from tiered_memory.transfer.entries import Passage
 from tiered_memory.transfer.spool import Spool
@@ -19,70 +22,122 @@ from tiered_memory.transfer.times import Times
 
 KIND = "passage"
 _DOCUMENT = "document"
+_ALSO_IN = "also_in"
 _PAGE = 200
 
 
-def load(scope: Scope, spool: Spool[Passage], times: Times, path: Path | None) -> Iterator[tuple[int, int]]:
+def load(scope: Scope, spool: Spool[Passage], times: Times) -> Iterator[tuple[int, int]]:
     """For each transaction, the number of passages that it handled and the number that it wrote."""
-    document = key_hash(str(path.resolve())) if path else None
-    # First, while all that is stored of the note is of its earlier state.
-    revised = _revised(scope, spool, document) if document else {}
-    for ids in batches(revised):
-        scope.write(partial(_revise, scope, {id: revised[id] for id in ids}))
+    # First, while all that is stored of a note is of its earlier state.
+    for dropped in batches(_dropped(scope, spool, times)):
+        scope.write(partial(_drop, scope, dropped))
     for batch in spool.batches():
-        yield len(batch), scope.write(partial(_write, scope, batch, times, document))
+        yield len(batch), scope.write(partial(_write, scope, batch, times))
 
 
-def _id_of(passage: Passage) -> str:
-    return f"mem_{key_hash(KIND, passage.identity)}"
+def _holders(memory: StoredMemory) -> list[str]:
+    """The notes that have the paragraph or, if it has ended, the last that did."""
+    return [memory.notes[_DOCUMENT], *memory.notes.get(_ALSO_IN, ())] if _DOCUMENT in memory.notes else []
 
 
-def _write(scope: Scope, batch: list[Passage], times: Times, document: str | None, write: Write) -> int:
-    by_id, new = {_id_of(passage): passage for passage in batch}, []
-    taken = {memory.id for memory in memories.by_ids(write, by_id)} | tombstones.known(write, by_id)
-    for id, passage in by_id.items():
-        if id not in taken:
-            at = times.settled(passage.when)
-            memory = StoredMemory(
-                id=id,
-                chain=id,
-                kind=KIND,
-                text=passage.text,
-                metadata=passage.metadata,
-                notes={_DOCUMENT: document} if document else {},
-                # A passage dated ahead would count as not true yet.
-                statements=[ledger.statement(write, write.now if at is None else min(micros(at), write.now))],
-                item=write.next_item(),
-                expires_at=scope.expiry(KIND, write.now),
-                changed_at=write.now,
-                used_at=write.now,
-            )
-            memory.weight = ledger.importance(scope.store, memory)
-            memories.insert(write, memory)
-            new.append(memory)
+def _held_by(memory: StoredMemory, holders: Sequence[str]) -> StoredMemory:
+    notes = {name: note for name, note in memory.notes.items() if name != _ALSO_IN} | {_DOCUMENT: holders[0]}
+    return replace(memory, notes=notes | ({_ALSO_IN: list(holders[1:])} if holders[1:] else {}))
+
+
+def _ids(sql: Sql, batch: Sequence[Passage], times: Times) -> list[str]:
+    plain = [f"mem_{key_hash(KIND, passage.identity)}" for passage in batch]
+    if not any(passage.is_dated for passage in batch):
+        return plain
+    dated = [f"mem_{key_hash(KIND, passage.identity, str(times.settled(passage.when)))}" for passage in batch]
+    stored = {memory.id: memory for memory in memories.by_ids(sql, {*plain, *dated})}
+    taken = {id: (_holders(memory), memory.valid_from) for id, memory in stored.items()}
+    in_use = stored.keys() | tombstones.known(sql, dated)
+    ids = []
+    for passage, plain_id, dated_id in zip(batch, plain, dated, strict=True):
+        at = times.settled(passage.when)
+        time = micros(at) if at else 0
+        holders, their_time = taken.setdefault(plain_id, ([passage.document or ""], time))
+        is_anothers = passage.document not in holders and their_time != time
+        ids.append(dated_id if passage.is_dated and (is_anothers or dated_id in in_use) else plain_id)
+    return ids
+
+
+def _write(scope: Scope, batch: list[Passage], times: Times, write: Write) -> int:
+    ids = _ids(write, batch, times)
+    stored = {memory.id: memory for memory in memories.by_ids(write, set(ids))}
+    forgotten = tombstones.known(write, set(ids))
+    new: list[StoredMemory] = []
+    for id, passage in zip(ids, batch, strict=True):
+        if id not in stored and id not in forgotten:
+            stored[id] = _insert(scope, write, id, passage, times)
+            new.append(stored[id])
+        elif id in stored and passage.document:
+            stored[id] = _take_up(scope, write, stored[id], passage.document)
     if new:
         contents.add_memories(scope.store, write, new)
         write.audit("import", [memory.id for memory in new])
     return len(new)
 
 
-def _revised(scope: Scope, spool: Spool[Passage], document: str) -> dict[str, bool]:
-    """The passages that an edited note has dropped (False) or has again (True).
+def _insert(scope: Scope, write: Write, id: str, passage: Passage, times: Times) -> StoredMemory:
+    at = times.settled(passage.when)
+    memory = StoredMemory(
+        id=id,
+        chain=id,
+        kind=KIND,
+        text=passage.text,
+        metadata=passage.metadata,
+        notes={_DOCUMENT: passage.document} if passage.document else {},
+        # A passage dated ahead would count as not true yet.
+        statements=[ledger.statement(write, write.now if at is None else min(micros(at), write.now))],
+        item=write.next_item(),
+        expires_at=scope.expiry(KIND, write.now),
+        changed_at=write.now,
+        used_at=write.now,
+    )
+    memory.weight = ledger.importance(scope.store, memory)
+    memories.insert(write, memory)
+    return memory
 
-    Nothing, unless half of its paragraphs still start as they did: a path may be used again for another file.
+
+def _take_up(scope: Scope, write: Write, memory: StoredMemory, document: str) -> StoredMemory:
+    """A note has a paragraph that is stored already, perhaps as one that had ended."""
+    if memory.ended_at is not None and memory.status != "rejected":
+        return _set_end(scope, write, _held_by(memory, [document]), None)
+    if document in _holders(memory):
+        return memory
+    memory = _held_by(memory, [*_holders(memory), document])
+    memories.save(write, memory)
+    return memory
+
+
+def _dropped(scope: Scope, spool: Spool[Passage], times: Times) -> list[tuple[str, str]]:
+    """Each passage that an edited note no longer has, with that note.
+
+    None of a note, unless half of its paragraphs still start as they did: a path may be used again for another file.
     """
-    present = {_id_of(each): _opening(each) for batch in spool.batches() for each in batch}
-    openings, changed, alike, after = set(present.values()), {}, 0, 0
+    present: dict[str, dict[str, int]] = defaultdict(dict)
+    for batch in spool.batches():
+        for id, passage in zip(_ids(scope.sql, batch, times), batch, strict=True):
+            if passage.document:
+                present[passage.document][id] = _opening(passage)
+    openings = {document: set(passages.values()) for document, passages in present.items()}
+    likeness: Counter[str] = Counter()
+    dropped = []
+    for memory in _current(scope) if present else ():
+        for document in present.keys() & _holders(memory):
+            likeness[document] += 1 if _opening(memory) in openings[document] else -1
+            if memory.id not in present[document]:
+                dropped.append((memory.id, document))
+    return [(id, document) for id, document in dropped if likeness[document] >= 0]
+
+
+def _current(scope: Scope) -> Iterator[StoredMemory]:
+    after = 0
     while page := memories.page(scope.sql, kind=KIND, after=after, limit=_PAGE):
         after = page[-1].item
-        for memory in page:
-            if memory.notes.get(_DOCUMENT) == document and memory.status != "rejected":
-                is_current = memory.ended_at is None
-                if is_current:
-                    alike += 1 if _opening(memory) in openings else -1
-                if is_current != (memory.id in present):
-                    changed[memory.id] = not is_current
-    return changed if alike >= 0 else {}
+        yield from (memory for memory in page if memory.status != "rejected" and memory.ended_at is None)
 
 
 def _opening(passage: Passage | StoredMemory) -> int:
@@ -90,8 +145,18 @@ def _opening(passage: Passage | StoredMemory) -> int:
     return hash(tuple(passage.text.split("\n", 2)[: 2 if "heading" in passage.metadata else 1]))
 
 
-def _revise(scope: Scope, is_back: dict[str, bool], write: Write) -> None:
-    for memory in memories.by_ids(write, is_back):
-        ledger.save(scope.store, write, replace(memory, ended_at=None if is_back[memory.id] else write.now))
-        ledger.rechain(scope.store, write, memory.chain)
-        write.audit("import", [memory.id])
+def _drop(scope: Scope, dropped: Sequence[tuple[str, str]], write: Write) -> None:
+    leaving: dict[str, set[str]] = defaultdict(set)
+    for id, document in dropped:
+        leaving[id].add(document)
+    for memory in memories.by_ids(write, leaving):
+        if staying := [document for document in _holders(memory) if document not in leaving[memory.id]]:
+            memories.save(write, _held_by(memory, staying))
+        else:
+            _set_end(scope, write, memory, write.now)
+
+
+def _set_end(scope: Scope, write: Write, memory: StoredMemory, end: int | None) -> StoredMemory:
+    ledger.save(scope.store, write, replace(memory, ended_at=end))
+    write.audit("import", [memory.id])
+    return next(each for each in ledger.rechain(scope.store, write, memory.chain) if each.id == memory.id)

@@ -4,14 +4,16 @@ import codecs
 import io
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
+
 from tiered_memory.errors import InvalidInput
-from tiered_memory.transfer import encodings
 
 _log = logging.getLogger(__name__)
 _CHUNK = 2**16
@@ -23,6 +25,7 @@ _NOT_TEXT = {
     b"{\\rtf": "rich text. Save it as plain text",
     b"SQLite format 3\0": "a database. Give a file that was exported from it",
 }
+_BEYOND_ASCII = re.compile(rb"[ -~]{0,30}[\x80-\xff]+[ -~]{0,30}")
 _NAME_THE_ENCODING = "Set encoding to the one that it was saved with, such as 'gb18030', 'big5' or 'cp1252'."
 
 
@@ -86,15 +89,16 @@ class Source:
         data = self._file.read(_CHUNK)
         if kind := next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None):
             raise InvalidInput(f"The file is {kind}.")
-        encoding = encoding or encodings.from_start(data)
         decoder = codecs.getincrementaldecoder(encoding or "ascii")()
-        newlines, size = io.IncrementalNewlineDecoder(None, translate=True), 0
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        size = 0
         while True:
-            if encoding is None and not data.isascii():  # the first such byte may come late
-                data += (more := self._file.read(_CHUNK))
-                encoding = self._guess(data, whole=len(more) < _CHUNK)
+            if encoding is None and (not data.isascii() or b"\0" in data):  # the first such byte may come late
+                data += self._file.read(_CHUNK)
+                encoding = self._encoding_of(data)
                 decoder = codecs.getincrementaldecoder(encoding)()
-            self._check_size(size := size + len(data))
+            size += len(data)
+            self._check_size(size)
             try:
                 text = newlines.decode(decoder.decode(data, not data), not data)
             except UnicodeError as error:
@@ -108,12 +112,22 @@ class Source:
                 return
             data = self._file.read(_CHUNK)
 
-    def _guess(self, data: bytes, *, whole: bool) -> str:
-        encoding = encodings.from_sample(data, whole=whole)
-        if encoding is None:
-            first = next(place for place, byte in enumerate(data) if byte > 127)
-            line = self._line + data.count(b"\n", 0, first)
-            raise fault(line, f"it is not UTF-8, and its bytes do not tell what it is. {_NAME_THE_ENCODING}")
-        if encoding != "utf-8":
-            _log.warning("The file is not UTF-8, and is read as %s. Set encoding if it is another.", encoding)
-        return encoding
+    def _encoding_of(self, data: bytes) -> str:
+        # Pages of ASCII would drown the few words that tell. UTF-16 and UTF-32 are told by where their zeros are.
+        sample = data if b"\0" in data else b"".join(_BEYOND_ASCII.findall(data))
+        found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
+        if found is None:
+            raise fault(self._line, f"it is not text, or its bytes do not tell its encoding. {_NAME_THE_ENCODING}")
+        if found == "ascii" or _is_mostly_utf8(data):
+            return "utf-8"
+        if not found.lower().startswith("utf"):
+            _log.warning("The file is not UTF-8, and is read as %s. Set encoding if it is another.", found)
+        return found
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """A damaged file must be refused with its line, and to chardet any byte is a letter of some code page."""
+    text = data.decode(errors="replace")
+    broken = text.count("\ufffd")
+    whole = len(text) - len(text.encode("ascii", "ignore")) - broken
+    return 2 * whole >= 3 * broken > 0

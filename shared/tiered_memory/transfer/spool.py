@@ -1,7 +1,8 @@
 """Checked records wait here between the pass that reads a file and the pass that writes the database."""
 
 import pickle
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import Generic, Self, TypeVar
 
@@ -18,8 +19,11 @@ class Spool(Generic[T]):
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._batches: list[list[int]] = []  # where each starts, and how many records it has
-        self.count = 0
+        self._offsets = array("q", [0])
+
+    @property
+    def count(self) -> int:
+        return len(self._offsets) - 1
 
     def __enter__(self) -> Self:
         return self
@@ -28,9 +32,6 @@ class Spool(Generic[T]):
         self._file.close()
 
     def add(self, record: T) -> None:
-        end = self._file.tell()
-        if not self._batches or self._batches[-1][1] == _RECORDS_A_BATCH or end - self._batches[-1][0] > _BYTES_A_BATCH:
-            self._batches.append([end, 0])
         try:
             self._file.write(pickle.dumps(record))
         except OSError as error:
@@ -38,11 +39,19 @@ class Spool(Generic[T]):
                 f"The temporary folder cannot be written ({error.strerror}), so nothing was stored. "
                 "Free some space there, or set TMPDIR to another folder."
             ) from None
-        self._batches[-1][1] += 1
-        self.count += 1
+        self._offsets.append(self._file.tell())
 
-    def batches(self, *, backwards: bool = False) -> Iterator[list[T]]:
-        step = -1 if backwards else 1
-        for start, count in self._batches[::step]:
-            self._file.seek(start)
-            yield [pickle.load(self._file) for _ in range(count)][::step]
+    def batches(self, places: Iterable[int] | None = None) -> Iterator[list[T]]:
+        """The records at these places, by default all in the order added."""
+        batch: list[T] = []
+        size = 0
+        for place in range(self.count) if places is None else places:
+            self._file.seek(self._offsets[place])
+            batch.append(pickle.load(self._file))
+            size += self._offsets[place + 1] - self._offsets[place]
+            if len(batch) == _RECORDS_A_BATCH or size > _BYTES_A_BATCH:
+                yield batch
+                batch = []
+                size = 0
+        if batch:
+            yield batch

@@ -1,38 +1,22 @@
 """Times as logs and spreadsheets spell them. Whether 01/02 is in January is settled by the whole file."""
 
 import re
-import unicodedata
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import combinations
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
+from tiered_memory.language import stamps
+from tiered_memory.language.stamps import ORDERS
 from tiered_memory.transfer.source import fault
 
-ORDERS = ("dmy", "mdy", "ymd")
 When = datetime | dict[str, datetime] | None
 """A dict holds the reading under each order of day, month and year that gives a real date."""
 
 _NO_TIME = ("", "0", "0.0", "none", "null", "nan", "nat", "n/a", "\\n")
 _LONGEST = 100
-_MONTHS = "january february march april may june july august september october november december"
-_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9}
-_ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
-_NOISE = re.compile(
-    r"\([^()]*\)|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?|\b(?:at|of|uhr)\b"
-    r"|(?<=\d)(?:st|nd|rd|th)\b|(?:星期|周|週)[一二三四五六日天]"
-)
-_CLOCK = re.compile(
-    r"(?:(?<=\d)t)?(?P<period>上午|早上|凌晨|中午|下午|晚上)? ?(?<!\d)(?P<hour>\d\d?)"
-    r"(?:[:点點时時](?P<minute>\d\d?)分?(?::?(?P<second>\d\d?)秒?(?:[.,](?P<fraction>\d+))?)?"
-    r"|[点點时時]|(?= ?[ap]\.?m\b))"
-    r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>z\b|(?:utc|gmt|[a-z]{1,3}[sde]t)\b)?"
-    r" ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?!\d)(?: ?utc)?)?"
-)
-_YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d) (\d{4})(?= [+-])")  # as git prints it
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d{1,12})?", re.ASCII)
-_DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d{4}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 
@@ -84,12 +68,10 @@ class Times:
         with suppress(ValueError):
             if text[10:11] in ("", " ", "T"):  # Python takes any character there, a digit too
                 return self._zoned(datetime.fromisoformat(text))
-        text = " ".join(_NOISE.sub(" ", unicodedata.normalize("NFKC", text).lower()).split())
-        text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text)
-        clock = _CLOCK.search(text)
-        of_day = self._time_of_day(clock) if clock else time()
-        days = _days(f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text)
-        if isinstance(days, dict) and "dmy" in days and not self._given and _DOTTED.search(text):
+        days, of_day, has_unknown_zone, is_dotted = stamps.read(text)
+        if has_unknown_zone and self._zone is None:
+            raise InvalidInput("its time zone is ambiguous or unknown. Set timezone to a name like 'Asia/Shanghai'.")
+        if isinstance(days, dict) and "dmy" in days and not self._given and is_dotted:
             days = {"dmy": days["dmy"]}  # no country writes the month first with dots
         if isinstance(days, date):
             return self._zoned(datetime.combine(days, of_day))
@@ -97,25 +79,6 @@ class Times:
 
     def _zoned(self, moment: datetime) -> datetime:
         return moment if moment.tzinfo else moment.replace(tzinfo=self._zone or UTC)
-
-    def _time_of_day(self, clock: re.Match[str]) -> time:
-        hour, period = int(clock["hour"]), clock["half"] or clock["period"]
-        if period in ("a", "上午", "早上", "凌晨") and hour == 12:
-            hour = 0
-        elif hour < 12 and (period in ("p", "下午", "晚上") or (period == "中午" and hour < 10)):
-            hour += 12
-        micros = int((clock["fraction"] or "")[:6].ljust(6, "0"))
-        return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0), micros, self._zone_in(clock))
-
-    def _zone_in(self, clock: re.Match[str]) -> tzinfo | None:
-        if clock["sign"]:
-            offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
-            return timezone(offset if clock["sign"] == "+" else -offset)
-        if clock["zone"] in _ZONE_HOURS:
-            return timezone(timedelta(hours=_ZONE_HOURS[clock["zone"]]))
-        if clock["zone"] and self._zone is None:
-            raise InvalidInput("its time zone is ambiguous or unknown. Set timezone to a name like 'Asia/Shanghai'.")
-        return None
 
 
 def _from_number(text: str) -> datetime:
@@ -128,29 +91,3 @@ def _from_number(text: str) -> datetime:
         if 10**8 <= number / per_second < 10**10:
             return datetime.fromtimestamp(number / per_second, UTC)
     raise ValueError
-
-
-def _days(text: str) -> date | dict[str, date]:
-    first, second, third = parts = re.findall(r"[a-z]+|\d+", text)
-    if re.search(r"[^a-z\d ,./年月日号號-]", text):
-        raise ValueError
-    if names := [part for part in parts if part.isalpha()]:
-        (month,) = (n for n, name in enumerate(_MONTHS.split(), 1) if len(names[0]) > 2 and name.startswith(names[0]))
-        day, year = (part for part in parts if part != names[0])
-        return _date(day, str(month), year) if len(day) == 4 else _date(year, str(month), day)
-    if len(first) == 4 or "年" in text:
-        return _date(first, second, third)
-    found = {}
-    for order in ORDERS:
-        with suppress(ValueError):
-            found[order] = _date(*(parts[order.index(each)] for each in "ymd"))
-    if not found:
-        raise ValueError
-    return found
-
-
-def _date(year: str, month: str, day: str) -> date:
-    if len(year) not in (2, 4):
-        raise ValueError
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-    return date(century + int(year), int(month), int(day))

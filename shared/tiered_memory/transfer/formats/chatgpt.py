@@ -5,8 +5,8 @@ from typing import Any
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
-from tiered_memory.transfer.entries import Reading, Said
-from tiered_memory.transfer.formats import names
+from tiered_memory.language import labels
+from tiered_memory.transfer.entries import UNSEEN, Reading, Said
 from tiered_memory.transfer.formats.records import said
 
 _SHOWN = ("text", "multimodal_text", "code", None)
@@ -17,17 +17,21 @@ def read(conversation: dict[str, Any], reading: Reading, line: int) -> Iterator[
     nodes = conversation["mapping"]
     if not isinstance(nodes, dict) or not all(isinstance(node, dict) for node in nodes.values()):
         raise InvalidInput(f"the conversation's mapping is not a tree of messages. {_EXPORT_AGAIN}")
-    reading.is_in_order = True
+    reading.is_in_order = reading.is_known_format = True
     own = reading.new_conversation()
     id = conversation.get("conversation_id") or conversation.get("id")
     reading.conversations[own].id = checks.optional_identifier(id, "the conversation's id")
     reading.conversations[own].when = reading.times.read(conversation.get("create_time"), line)
     metadata = {"title": reading.clean(title)} if isinstance(title := conversation.get("title"), str) else {}
-    for key in _branch(nodes, conversation.get("current_node") or _last_leaf(nodes)):
+    reading.conversations[own].title = metadata.get("title")
+    unseen = sum(bool(node.get("message")) for node in nodes.values())
+    for key in branch(nodes, conversation.get("current_node") or _last_leaf(nodes)):
         message = _object(nodes[key], "message")
         if _was_shown(message) and (text := _text(_object(message, "content"))).strip():
             fields = {"role": _role(message), "content": text, "id": key, "metadata": metadata}
             yield from said(fields, reading, own, reading.times.read(message.get("create_time"), line))
+            unseen -= 1
+    reading.skipped[UNSEEN] += unseen
 
 
 def _object(parent: dict[str, Any], name: str) -> dict[str, Any]:
@@ -47,7 +51,8 @@ def _last_leaf(nodes: dict[str, Any]) -> str | None:
     return max(reversed([key for key in nodes if key not in parents] or nodes), key=written, default=None)
 
 
-def _branch(nodes: dict[str, Any], key: object) -> list[str]:
+def branch(nodes: dict[str, Any], key: object) -> list[str]:
+    """From the root to that node."""
     path: dict[str, None] = {}
     while key is not None:
         if not isinstance(key, str) or key not in nodes or key in path:
@@ -58,7 +63,7 @@ def _branch(nodes: dict[str, Any], key: object) -> list[str]:
 
 
 def _role(message: dict[str, Any]) -> str:
-    role = names.label(str(_object(message, "author").get("role") or ""))
+    role = labels.label(str(_object(message, "author").get("role") or ""))
     if not role:
         raise InvalidInput(f"a message of the conversation has no author. {_EXPORT_AGAIN}")
     return role

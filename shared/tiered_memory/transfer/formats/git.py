@@ -86,9 +86,14 @@ class _Commit:
         return "\n".join([clean("\n".join(lines)), *diff])
 
 
+def is_repository(folder: Path) -> bool:
+    is_bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    return is_bare or (folder / ".git").exists()
+
+
 def read(folder: Path, clean: Callable[[str], str]) -> Iterator[Passage]:
     folder = folder.resolve()
-    if not (folder / ".git").exists() and not ((folder / "HEAD").is_file() and (folder / "objects").is_dir()):
+    if not is_repository(folder):
         raise InvalidInput("The path is not the top folder of a git repository. Give that folder, or one file.")
     name = well_formed((folder.parent if folder.name == ".git" else folder).name)
     marker = secrets.token_hex(16)  # no commit can hold it, so none can pose as another

@@ -7,14 +7,20 @@ from functools import lru_cache
 
 _FIELDS = {
     "role": "role senderrole authorrole speaker sender from author who 角色 发送者 发送人 发言人 说话人 type",
+    "role_type": "roletype",
+    "account": "username userlogin nickname displayname fromname 用户名 昵称",
+    "instruction": "instruction 指令",
+    "rejected": "rejected",
+    "memory": "memory",
     "content": "content text message messagetext messagecontent body utterance msg 内容 消息 消息内容 文本 正文 value",
     "question": "question prompt usermessage userinput query input human user 问题 提问 用户",
-    "answer": "answer response completion reply assistantmessage botresponse output assistant bot ai "
+    "answer": "answer response chosen completion reply assistantmessage botresponse output assistant bot ai "
     "回答 回复 答案 助手",
-    "time": "at timestamp createdat createtime createdtime created datetime sentat sent time ts "
+    "time": "at referencetime timestamp createdat createtime createdtime created datetime sentat sent time ts "
     "时间 发送时间 创建时间 时间戳",
     "date": "date 日期",
-    "session": "sessionid session conversationid conversation threadid thread chatid chat 会话id 会话 对话id 对话",
+    "session": "sessionid session conversationid conversation threadid threaduuid thread chatid chat "
+    "会话id 会话 对话id 对话",
     "id": "id messageid msgid uuid 消息id",
     "name": "name sendername authorname",
     "user_id": "userid 用户id",
@@ -30,6 +36,11 @@ _ROLES = {
     "tool": "tool function 工具",
 }
 ROLES = {label: role for role, labels in _ROLES.items() for label in labels.split()}
+_NOTE_DATES = "date created createdat datecreated creationdate published pubdate 日期 创建时间 创建日期"
+SPEAKER_OR_QUESTION = ("user", "用户")
+"""Beside a text, such a field says who wrote it."""
+NOTE_DATES = tuple(_NOTE_DATES.split())
+"""In a note's front matter."""
 _LONGEST_NAME = 100
 
 

@@ -1,0 +1,70 @@
+"""Writing the memories of another library, under ids that follow from theirs."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from tiered_memory.archive import contents
+from tiered_memory.long_term import ledger
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import memories, tombstones
+from tiered_memory.storage.columns import key_hash, micros
+from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.write import Write
+from tiered_memory.transfer.entries import Reading, Remembered
+from tiered_memory.transfer.spool import Spool
+
+
+def load(scope: Scope, spool: Spool[Remembered], reading: Reading) -> Iterator[tuple[int, int]]:
+    """For each transaction, the number of memories that it handled and the number that it wrote."""
+    for batch in spool.batches():
+        yield len(batch), scope.write(partial(_write, scope, batch, reading))
+
+
+def _chain_of(given: Remembered) -> str:
+    return f"mem_{key_hash('remembered', given.identity)}"
+
+
+def _write(scope: Scope, batch: list[Remembered], reading: Reading, write: Write) -> int:
+    """One that was rewritten since an earlier import supersedes what it said then."""
+    chains = {_chain_of(given) for given in batch}
+    forgotten = tombstones.known(write, chains)
+    known = {(memory.chain, memory.text) for memory in memories.of_chains(write, chains)}
+    begun = {chain for chain, _ in known}
+    new: list[StoredMemory] = []
+    for given in batch:
+        chain = _chain_of(given)
+        is_expired = given.expires_at is not None and micros(given.expires_at) <= write.now
+        if chain in forgotten or (chain, given.text) in known or is_expired:
+            continue
+        new.append(_stored(scope, write, given, reading, is_rewritten=chain in begun))
+        known.add((chain, given.text))
+        begun.add(chain)
+    if new:
+        for memory in new:
+            memories.insert(write, memory)
+        contents.add_memories(scope.store, write, new)
+        for chain in {memory.chain for memory in new if memory.id != memory.chain}:
+            ledger.rechain(scope.store, write, chain)
+        write.audit("import", [memory.id for memory in new])
+    return len(new)
+
+
+def _stored(scope: Scope, write: Write, given: Remembered, reading: Reading, *, is_rewritten: bool) -> StoredMemory:
+    chain = _chain_of(given)
+    at = reading.times.settled(given.when)
+    memory = StoredMemory(
+        id=f"mem_{key_hash(chain, given.text)}" if is_rewritten else chain,
+        chain=chain,
+        status="superseded" if is_rewritten else "active",  # until it has its place in the chain
+        kind=given.kind,
+        text=given.text,
+        value=given.value,
+        metadata=given.metadata,
+        statements=[ledger.statement(write, write.now if at is None else min(micros(at), write.now))],
+        item=write.next_item(),
+        expires_at=micros(given.expires_at) if given.expires_at else scope.expiry(given.kind, write.now),
+        changed_at=write.now,
+        used_at=write.now,
+    )
+    memory.weight = ledger.importance(scope.store, memory)
+    return memory
