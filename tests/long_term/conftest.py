@@ -24,7 +24,8 @@ class Chat:
         return [(memory.value, memory.status) for memory in self.user.history(key)]
 
     def learned(self, **options):
-        return [memory for memory in self.user.memories(limit=None, **options) if memory.kind != "summary"]
+        """Without what merely quotes the conversation."""
+        return [each for each in self.user.memories(limit=None, **options) if each.kind not in ("summary", "note")]
 
 
 @pytest.fixture

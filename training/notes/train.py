@@ -19,8 +19,8 @@ HERE = Path(__file__).parent
 WEIGHTS = Path(notes.__file__).with_name("weights.npz")
 LABELS = (*notes.KINDS, "none")
 NONE = LABELS.index("none")
-STEPS, RATE, MOMENTUM, DECAY = 150, 150.0, 0.9, 1.5e-5
-VARIANTS = 3
+STEPS, RATE, MOMENTUM, DECAY = 150, 200.0, 0.9, 1e-5
+VARIANTS, JUMBLES = 3, 2
 IDLE_WEIGHT = 2.0
 """Idle sentences are far commoner in real talk than in the data."""
 FOLDS = 5
@@ -67,6 +67,22 @@ def varied(written: Sequence[Example]) -> Iterator[Example]:
             yield example._replace(text=text.replace("'", "") if chance.random() < 0.2 else text)
 
 
+def jumbled(written: Sequence[Example]) -> Iterator[Example]:
+    """Idle sentences with stray words of any kind in them, which teach that one telling word proves nothing."""
+    chance = random.Random(0)
+    for language, space in (("en", " "), ("zh", "")):
+        texts = [
+            (each.text.split() if space else list(each.text), each.label)
+            for each in written
+            if each.language == language
+        ]
+        words = [word for pieces, _ in texts for word in pieces]
+        for pieces in [pieces for pieces, label in texts if label == NONE] * JUMBLES:
+            mixed = [chance.choice(words) if chance.random() < 0.3 else piece for piece in pieces]
+            mixed += chance.choices(words, k=chance.randrange(8))
+            yield Example(space.join(mixed), NONE, language)
+
+
 class Matrix:
     """Sentences by features, sparse."""
 
@@ -88,7 +104,7 @@ class Matrix:
 
 def train(written: Sequence[Example]) -> np.ndarray:
     """A row of weights for each label, by gradient descent with momentum."""
-    data = list(varied(written))
+    data = [*varied(written), *jumbled(written)]
     matrix = Matrix([each.text for each in data])
     wanted = np.eye(len(LABELS))[[each.label for each in data]].T
     importance = np.where(wanted[NONE], IDLE_WEIGHT, 1.0)

@@ -115,6 +115,7 @@ def _memory_head(memory: StoredMemory) -> dict[str, Any]:
         "kind": label_hash(memory.kind),
         "status": STATUSES[memory.status],
         "weight": memory.weight,
+        "echo": memory.is_note and bool(memory.said_in),
     }
 
 

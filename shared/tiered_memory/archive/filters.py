@@ -37,6 +37,8 @@ class Filters:
             mask &= heads["at"] < self.until
         if self.kinds is not None:
             mask &= np.isin(heads["kind"], np.array([label_hash(kind) for kind in self.kinds], np.uint32))
+        else:
+            mask &= heads["echo"] == 0
         if self.without_items:
             mask &= ~np.isin(heads["item"], np.array(self.without_items, np.uint32))
         if self.where:

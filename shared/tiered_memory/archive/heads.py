@@ -25,7 +25,7 @@ HEAD = np.dtype(
         ("role", "u1"),
         ("status", "u1"),
         ("days_away", "i1"),  # from `at` to the day that the text tells of
-        ("spare", "u1"),  # keeps rows aligned, with no padding that could hold stray bytes
+        ("echo", "u1"),  # a note whose message is there to be found
         ("second_name", "<u4"),  # of the speaker
     ]
 )

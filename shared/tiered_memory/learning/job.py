@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from tiered_memory.errors import InvalidInput
-from tiered_memory.learning import extraction, recorder
+from tiered_memory.learning import extraction, notes, recorder
 from tiered_memory.learning.extraction import Extraction, Learner
 from tiered_memory.learning.llm import batch
 from tiered_memory.runtime.scope import Scope
@@ -15,6 +15,7 @@ from tiered_memory.storage import messages, users
 from tiered_memory.storage.jobs import Job
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sql import Sql
+from tiered_memory.storage.write import Write
 
 _MESSAGES_A_STEP = 256
 
@@ -32,12 +33,15 @@ def learn(scope: Scope, job: Job) -> Step:
     extracted, failure = _by_extractors(scope, read)
     # The sort is stable, so within a message the user's own extractors have the last word.
     extractions = sorted([*extraction.by_rules(scope, read), *extracted], key=lambda each: each.source.item)
-    return Step(
-        lambda write: extraction.commit(scope, write, extractions),
-        following,
-        parked=failure,
-        reads=lambda sql: messages.by_keys(sql, {each.source.key for each in extractions}),
-    )
+    noted, filter_failure = notes.find(scope, read, extractions)
+
+    def commit(write: Write) -> None:
+        notes.commit(scope, write, noted, extractions)
+        extraction.commit(scope, write, extractions)
+
+    parked = min(filter(None, (failure, filter_failure)), default=None)
+    keys = {each.source.key for each in extractions}
+    return Step(commit, following, parked=parked, reads=lambda sql: messages.by_keys(sql, keys))
 
 
 def _messages(store: Store, sql: Sql, job: Job) -> list[StoredMessage]:

@@ -16,7 +16,7 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.links import Statement
-from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.memories import LASTING, StoredMemory
 from tiered_memory.storage.write import Write
 from tiered_memory.text.strings import map_strings
 from tiered_memory.types import Finding, Memory
@@ -85,7 +85,7 @@ def _following_its_text(write: Write, wrong: StoredMemory, text: str) -> StoredM
         valid_to=None,
         confidence=1.0,
         derived_from=[],
-        notes={},
+        notes={LASTING: wrong.lasting} if wrong.is_note else {},
         # The parts of a learned relation were read from the wrong words.
         metadata={} if wrong.sources and wrong.kind == "relation" else wrong.metadata,
     )

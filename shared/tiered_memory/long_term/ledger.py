@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from tiered_memory.archive import contents
+from tiered_memory.long_term import lasting
 from tiered_memory.long_term.sameness import says_the_same
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import links, memories
@@ -81,6 +82,7 @@ def create(store: Store, write: Write, draft: StoredMemory) -> StoredMemory:
     memory = replace(
         draft, id=id, item=write.next_item(), chain=draft.chain or id, changed_at=write.now, used_at=write.now
     )
+    memory.notes = lasting.marked(memory)
     memory.weight = importance(store, memory)
     memories.insert(write, memory)
     contents.add_memories(store, write, [memory])
@@ -193,8 +195,8 @@ def followers(write: Write, base: StoredMemory) -> list[StoredMemory]:
 
 
 def _retire_derived(store: Store, write: Write, base: StoredMemory) -> None:
-    """Inferences and consolidations end when their base ends, and were never true if it was not."""
-    for memory in followers(write, base):
+    """Inferences, consolidations and notes that repeat it end when their base ends, and fall if it was never true."""
+    for memory in [*followers(write, base), *lasting.notes_repeating(write, base)]:
         if memory.status == "rejected":
             continue
         if base.status == "rejected":

@@ -1,10 +1,13 @@
 """What is true of the user now: the memories that every block may show."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+from tiered_memory.archive.heads import NEVER
 from tiered_memory.errors import StorageUnavailable
-from tiered_memory.long_term import expiry, removal
+from tiered_memory.long_term import expiry, lasting, removal
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, users
 from tiered_memory.storage.memories import StoredMemory
@@ -13,8 +16,8 @@ from tiered_memory.storage.users import User
 _log = logging.getLogger(__name__)
 _SWEEP_WAIT_SECONDS = 0.02
 _CACHE_NAME = "profile"
-_BYTES_A_MEMORY = 2000
-_SAFETY_KEYS = ("allergy:", "diet:")
+_BYTES_A_MEMORY = 3000
+_BYTES_A_CHARACTER = 24  # with its line and keywords, which the memo holds
 _KIND_ORDER = {"instruction": 0, "fact": 1}
 
 
@@ -23,6 +26,16 @@ class Profile:
     current: list[StoredMemory]
     """The most important first."""
     pending: list[StoredMemory]
+    memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
+    """For what is worked out once a profile."""
+
+
+class _Cached(NamedTuple):
+    version: tuple[int, int]
+    since: int
+    until: int
+    """When a memory next begins or ends with no write."""
+    profile: Profile
 
 
 def settled(scope: Scope, user: User | None) -> User | None:
@@ -42,14 +55,20 @@ def profile(scope: Scope, user: User, now: int) -> Profile:
     if not user.state.memory_revision:
         return Profile([], [])
     version = user.state.epoch, user.state.memory_revision
-    cached = scope.store.cache.get(scope.owner, _CACHE_NAME)
-    if cached is None or cached[0] != version or now < cached[1] or expiry.is_due(user, now):
-        standing = sorted(_standing(scope, user, not_ended_by=now), key=_importance)
-        cached = version, now, standing
-        size = sum(_BYTES_A_MEMORY + 4 * len(f"{each.text}{each.value}{each.metadata}") for each in standing)
-        scope.store.cache.put(scope.owner, _CACHE_NAME, cached, _BYTES_A_MEMORY + size)
-    pending = [each for each in cached[2] if each.status == "pending"]
-    return Profile([each for each in cached[2] if _holds_now(each, now)], pending)
+    cached: _Cached | None = scope.store.cache.get(scope.owner, _CACHE_NAME)
+    if cached and cached.version == version and cached.since <= now < cached.until and not expiry.is_due(user, now):
+        return cached.profile
+    standing = sorted(_standing(scope, user, not_ended_by=now), key=_importance)
+    found = Profile(
+        [each for each in standing if _holds_now(each, now)], [each for each in standing if each.status == "pending"]
+    )
+    turning_points = (time for each in standing for time in (each.valid_from, each.valid_to) if time and time > now)
+    cached = _Cached(version, now, min(turning_points, default=NEVER), found)
+    size = sum(
+        _BYTES_A_MEMORY + _BYTES_A_CHARACTER * len(f"{each.text}{each.value}{each.metadata}") for each in standing
+    )
+    scope.store.cache.put(scope.owner, _CACHE_NAME, cached, _BYTES_A_MEMORY + size)
+    return found
 
 
 def as_of(scope: Scope, user: User, time: int) -> list[StoredMemory]:
@@ -62,7 +81,7 @@ def _standing(scope: Scope, user: User, *, not_ended_by: int) -> list[StoredMemo
     stored = memories.standing(scope.sql, not_ended_by=not_ended_by)
     found = {each.id: each for each in sweep.over(stored)} | sweep.changed
     return [
-        each for each in found.values() if each.is_standing and (each.valid_to is None or each.valid_to > not_ended_by)
+        each for each in found.values() if each.in_profile and (each.valid_to is None or each.valid_to > not_ended_by)
     ]
 
 
@@ -75,5 +94,5 @@ def _holds_now(memory: StoredMemory, now: int) -> bool:
 
 
 def _importance(memory: StoredMemory) -> tuple[bool, bool, int, int, int]:
-    harmless = not (memory.key or "").startswith(_SAFETY_KEYS)
+    harmless = not lasting.is_about_safety(memory)
     return not memory.pinned, harmless, _KIND_ORDER.get(memory.kind, 2), -memory.statements[-1].at, memory.item

@@ -27,6 +27,7 @@ _LEAST = {
     "turn_tokens": 0,
     "max_turns": 1,
     "profile_items": 0,
+    "profile_tokens": 0,
     "summary_tokens": 0,
     "summary_every": 1,
     "cache_mb": 0,
@@ -46,6 +47,8 @@ class Policy(RecallOptions, LearningOptions):
     token_counter: Callable[[str], int] = estimate_tokens
     profile_items: int = 40
     """The most facts and instructions in a block; the others are reached by recall."""
+    profile_tokens: int = 290
+    """Up to here a block's profile is filled with notes; twice this for a question about the user or their past."""
     summary_tokens: int = 300
     """The size of a conversation's running summary; 0 turns summaries off."""
     summary_every: int = 6

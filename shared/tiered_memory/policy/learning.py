@@ -7,6 +7,7 @@ from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.language.notes import score_sentence
 from tiered_memory.types import Finding, Memory, Message
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class LearningOptions:
     """Learn memories from what users say."""
     extractors: Sequence[Callable[[Message], Iterable[Finding]]] = ()
     """Run on each user message, beside the built-in rules."""
+    note_filter: Callable[[str], Mapping[str, float]] | None = score_sentence
+    """Gives a sentence's chances of being an "order", "limit", "fact", "decision" or "change". None keeps no notes."""
     instructions: str | None = None
     """Tells the learning LLM what this application cares about."""
     profile: "type[BaseModel] | None" = None
@@ -45,7 +48,7 @@ class LearningOptions:
             raise InvalidInput("Policy.learn must be True or False.")
         if not isinstance(self.extractors, list | tuple) or not all(map(_is_function, self.extractors)):
             raise InvalidInput("Policy.extractors must be a list of plain functions from a Message to Findings.")
-        for name in ("importance", "verifier"):
+        for name in ("note_filter", "importance", "verifier"):
             if getattr(self, name) is not None and not _is_function(getattr(self, name)):
                 raise InvalidInput(f"Policy.{name} must be a plain function, not an async one, or None.")
         if not isinstance(self.ttl, Mapping) or not all(

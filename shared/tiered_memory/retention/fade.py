@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tiered_memory.language.notes import LIMIT, ORDER
 from tiered_memory.language.terms import terms
 from tiered_memory.language.words import NO_TOPIC
 from tiered_memory.long_term import ledger
@@ -84,7 +85,8 @@ def consolidate(store: Store, write: Write, seen: Sequence[StoredMemory]) -> Non
 
 
 def _fades(memory: StoredMemory) -> bool:
-    return not memory.is_standing and memory.kind != "task"
+    is_lasting = memory.is_standing or memory.is_note or memory.lasting in (ORDER, LIMIT)
+    return not is_lasting and memory.kind != "task"
 
 
 def _can_be_consolidated(memory: StoredMemory) -> bool:

@@ -108,7 +108,8 @@ def _forget_memory(store: Store, write: Write, memory: StoredMemory) -> None:
         replies = [reply for source in sources for reply in echoes.in_replies(write, version, source)]
         hidden.update(reply.key for reply in replies)
         doomed += echoes.in_memories(write, version, [*sources, *replies])
-    removal.destroy(store, write, doomed)
+    quoting = memories.resting_on(write, [source.source for source in stored.values()])
+    removal.destroy(store, write, [*doomed, *(each for each in quoting if each.is_note)])
     unrecallable = outlines.with_copies(write, outlines.by_keys(write, hidden))
     messages.change(write, [each.item for each in unrecallable], recallable=False)
     _unindex(store, write, unrecallable)

@@ -19,6 +19,10 @@ from tiered_memory.storage.write import Write
 from tiered_memory.types import Memory, Source, Status
 
 INFERENCE = "inference"
+NOTE = "note"
+"""The kind of a user's own lasting words. It is not one of the `notes` below, which are bookkeeping."""
+LASTING = "lasting"
+"""A note on a memory with no key: what the notes filter took it for, such as "order" or "limit"."""
 ENDING = "ending"
 """A note on a value of no duration, such as "No longer vegan", which ends the value before it."""
 CONSOLIDATION = "consolidation"
@@ -80,8 +84,21 @@ class StoredMemory:
 
     @property
     def is_standing(self) -> bool:
-        """It belongs in the profile, and never fades."""
+        """It is in the profile by more than the filter's word."""
         return self.key is not None or self.pinned or self.kind == "instruction"
+
+    @property
+    def in_profile(self) -> bool:
+        return self.is_standing or LASTING in self.notes
+
+    @property
+    def lasting(self) -> str | None:
+        return self.notes.get(LASTING)
+
+    @property
+    def is_note(self) -> bool:
+        """A caller's own memories may have the kind too, and are no notes."""
+        return self.kind == NOTE and LASTING in self.notes
 
     @property
     def fingerprint(self) -> str:
@@ -145,7 +162,7 @@ def _from_row(row: Row) -> StoredMemory:
 
 
 def _as_row(memory: StoredMemory) -> dict[str, Any]:
-    indexed = {"valid_from": memory.valid_from, "fingerprint": memory.fingerprint, "standing": memory.is_standing}
+    indexed = {"valid_from": memory.valid_from, "fingerprint": memory.fingerprint, "standing": memory.in_profile}
     return {name: getattr(memory, name) for name in _COLUMNS} | indexed
 
 
@@ -218,7 +235,7 @@ def alike(sql: Sql, fingerprint: str) -> list[StoredMemory]:
 
 
 def standing(sql: Sql, *, not_ended_by: int) -> list[StoredMemory]:
-    """Keyed memories, instructions and pinned ones, of any status."""
+    """Keyed, pinned and lasting memories, and instructions, of any status."""
     return _stored(sql, _STANDING, time=not_ended_by)
 
 

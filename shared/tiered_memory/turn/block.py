@@ -18,6 +18,8 @@ class Line(NamedTuple):
     """Lines are admitted best first, and shown in this order."""
     under: str = ""
     """A heading within the section, shown once above the neighbours that share it."""
+    needs: tuple["Line", ...] = ()
+    """It is never shown without these, such as an abandoned plan without the final one."""
 
 
 class _Entry(NamedTuple):
@@ -31,6 +33,7 @@ class Block:
         self._count = count
         self._entries: list[_Entry] = []
         self._headings: set[str] = set()
+        self._subjects: set[int] = set()
         self.tokens = 0
         # The block may have to travel as a message of its own.
         self.frame_tokens = count(f"{OPENING}\n{CLOSING}\n\n") + MESSAGE_OVERHEAD
@@ -39,7 +42,11 @@ class Block:
         return len(self._entries)
 
     def admit(self, line: Line, room: int) -> bool:
-        """`room` is for the whole block."""
+        """The line after those that it needs. `room` is for the whole block."""
+        if not all(self.admit(needed, room) for needed in line.needs):
+            return False
+        if id(line.subject) in self._subjects:
+            return True
         new_headings = {HEADINGS[line.section], line.under} - self._headings - {""}
         rendered = f"- {escaped(line.text)}\n"
         tokens = self._count(rendered) + sum(self._count(f"{heading}\n") for heading in new_headings)
@@ -48,6 +55,8 @@ class Block:
             return False
         self._entries.append(_Entry(line, rendered, tokens))
         self._headings |= new_headings
+        if line.subject is not None:
+            self._subjects.add(id(line.subject))
         self.tokens = total
         return True
 

@@ -34,7 +34,7 @@ class Setting(NamedTuple):
 
 
 class Assembly:
-    """Admits in turn: goal, pinned items and instructions; newest turns; profile; cards; summary; older turns."""
+    """Admits in turn: goal, pins and instructions; newest turns; profile; notes and cards; summary; older turns."""
 
     def __init__(self, scope: Scope, user: User | None, window: Window, setting: Setting, now: int) -> None:
         self._scope = scope
@@ -51,20 +51,24 @@ class Assembly:
         window, block, goal = self._window, self._block, self._setting.goal
         told = about_user.lines(self._scope, self._user, window, self._now)
         self._admit([Line("goal", goal, goal), *told.essential] if goal else told.essential, self._room)
-        standing = _up_to_the_last_instruction(told.helpful)
-        waiting = self._admit(standing, self._room // 2)
+        waiting = self._admit(told.binding, self._room // 2)
         essential_lines = len(block)
 
         window.admit_newest(self._room - block.tokens)
         block_room = self._room - window.tokens
-        self._admit([*waiting, *told.helpful[len(standing) :]], block_room)
+        self._admit([*waiting, *told.helpful], block_room)
         profile_lines = len(block)
 
         summary_lines = _summary_lines(self._setting.working)
         summary_tokens = sum(self._policy.token_counter(line.text) + _CARD_OVERHEAD for line in summary_lines)
         # The window starts where it would beside an ordinary question's cards, so that it stays put from turn to turn.
         usual_room = self._setting.budget - (block.tokens or block.frame_tokens) - summary_tokens - self._usual_tokens()
-        certain = self._admit_cards(usual_room, summary_tokens)
+        found, certain = self._recall(usual_room, summary_tokens)
+        staying = max(certain, window.size)
+        in_view = [
+            message for turn in (*self._setting.shown_elsewhere, *window.turns_of(staying)) for message in turn.messages
+        ]
+        self._admit(told.around(found, in_view), self._room - window.tokens_of(staying))
         self._admit(summary_lines, block_room)
         block.settle(block_room)
 
@@ -90,15 +94,15 @@ class Assembly:
     def _window_size(self, usual_room: int, room: int) -> int:
         return self._window.size_for(min(usual_room, room))
 
-    def _admit_cards(self, usual_room: int, summary_tokens: int) -> int:
-        """They may take half of the budget from the window. Gives the number of turns that stay whatever is found."""
+    def _recall(self, usual_room: int, summary_tokens: int) -> tuple[past.Past, int]:
+        """Cards may take half of the budget from the window. Also gives the turns that stay whatever is found."""
         window = self._window
         free = self._room - (self._block.tokens or self._block.frame_tokens)
         usual_size = self._window_size(usual_room, free)
         beside_window = free - window.tokens_of(usual_size)
         room = min(free - window.tokens, max(beside_window, self._setting.budget // 2))
         if not self._policy.cards or window.question is None or room <= 0:
-            return 0
+            return past.Past([], []), 0
         most_taken = min(room, self._policy.cards * self._card_tokens) + summary_tokens
         certain = min(usual_size, self._window_size(usual_room, free - most_taken))
         found = past.lines(
@@ -111,9 +115,7 @@ class Assembly:
             room=room,
         )
         self._degraded += found.degraded
-        block_room = self._room - window.tokens_of(max(certain, window.size))
-        self._admit(found.lines, block_room)
-        return certain
+        return found, certain
 
     def _in_view(self, question: str, turns: int) -> past.InView:
         elsewhere = self._setting.shown_elsewhere
@@ -142,12 +144,6 @@ class Assembly:
             turn.memo["names"] = summary.entities([], said)
         names: list[str] = turn.memo["names"]
         return names
-
-
-def _up_to_the_last_instruction(lines: Sequence[Line]) -> Sequence[Line]:
-    """What comes before the instructions in a profile, such as an allergy, matters even more."""
-    places = [place for place, line in enumerate(lines) if line.subject and line.subject.kind == "instruction"]
-    return lines[: places[-1] + 1] if places else []
 
 
 def _summary_lines(working: Digest) -> list[Line]:

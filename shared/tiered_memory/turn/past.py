@@ -8,6 +8,7 @@ from tiered_memory.archive.filters import Filters
 from tiered_memory.policy.defaults import Default
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.cards import Card
+from tiered_memory.recall.search import Candidates
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import users
 from tiered_memory.storage.users import User
@@ -27,6 +28,10 @@ class Past(NamedTuple):
     lines: list[Line]
     """The best first. Each has its `Hit` as its subject."""
     degraded: list[str]
+    own: Sequence[Line] = ()
+    """Those of the lines that nobody shared."""
+    searched: Candidates | None = None
+    """The user's own archive, with the question's vector."""
 
 
 class _Found(NamedTuple):
@@ -55,6 +60,7 @@ def lines(
     most = scope.store.policy.cards
     found: list[list[_Found]] = []
     degraded: list[str] = []
+    searched = None
     for source, known in [(scope, user), *((other, users.read(other.sql)) for other in shared)]:
         if known is None:
             continue
@@ -73,10 +79,13 @@ def lines(
             room=scope.store.policy.max_tokens if room is None else room,
         )
         degraded += recalled.degraded
+        searched = recalled.searched if own else searched
         found.append([_Found(card, None if own else source.identity.user_id) for card in recalled.cards])
     # Scores of two users are not comparable, so their cards take turns.
     in_turns = [each for each in chain.from_iterable(zip_longest(*found)) if each]
-    return Past(_in_time_order(in_turns[:most]), degraded)
+    shown = _in_time_order(in_turns[:most])
+    own_lines = [line for line, each in zip(shown, in_turns, strict=False) if each.sharer is None]
+    return Past(shown, degraded, own_lines, searched)
 
 
 def _in_time_order(found: Sequence[_Found]) -> list[Line]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tiered_memory.language.notes.features import slots
 
 ORDER, LIMIT, FACT, DECISION, CHANGE = KINDS = ("order", "limit", "fact", "decision", "change")
+_UNSEEN_FEATURES = 30  # or one word would be as sure a sign as a sentence
 
 
 def score_sentence(sentence: str) -> dict[str, float]:
@@ -21,7 +22,7 @@ def score_sentence(sentence: str) -> dict[str, float]:
 
 def scale(features: int) -> float:
     """Keeps a long sentence from being surer than a short one merely for its length."""
-    return float(features**-0.5)
+    return float((features + _UNSEEN_FEATURES) ** -0.5)
 
 
 @cache

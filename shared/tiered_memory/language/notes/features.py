@@ -24,6 +24,11 @@ def slots(sentence: str) -> list[int]:
     return list({zlib.crc32(feature.encode()) % SLOTS for feature in _features(sentence)})
 
 
+def classes_in(sentence: str) -> frozenset[str]:
+    """The names, from `classes.toml`, of the classes that its words belong to."""
+    return frozenset(part[1:-1] for part in _parts(_words(sentence)[:_MOST_TOKENS]) if part.startswith("<"))
+
+
 def _features(sentence: str) -> Iterator[str]:
     words = _words(sentence)[:_MOST_TOKENS]
     parts = list(_parts(words))

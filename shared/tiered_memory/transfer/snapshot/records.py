@@ -190,6 +190,7 @@ class Notes(Record):
     raised_at: Time | None = None
     speaker: Hash | None = None
     document: Hash | None = None
+    lasting: Identifier | None = None
 
     def stored(self) -> dict[str, Any]:
         return {name: note for name, note in self if note is not None}

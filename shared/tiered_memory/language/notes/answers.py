@@ -1,0 +1,98 @@
+"""Short answers, which mean something only beside what the assistant asked or offered."""
+
+import re
+
+from tiered_memory.language.notes import CHANGE, DECISION, FACT
+from tiered_memory.language.notes.reading import Filter, Note, judged
+from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
+from tiered_memory.language.terms import fold
+from tiered_memory.text.sentences import sentences
+from tiered_memory.text.tokens import cut_end, estimate_tokens, one_line
+
+_SHORT, _BARE = 20, 9  # tokens
+_QUOTE_TOKENS, _OPTION_TOKENS, _MOST_OPTIONS = 60, 14, 6
+_FEW_WORDS = 2
+_LIKELY = 0.7
+_LEANING = 0.2
+
+_ASKS = re.compile(r"[?？]|[吗呢]\W*$|^(?:what|why|how|which|who|where|when|can|could|is|are|do|does)\b|什么|怎么")
+_NO_ANSWER = re.compile(
+    r"^\W*(?:thanks?|thx|ta|hi|hello|hey|bye|ok(?:ay)?|hmm+|lol|not sure|no idea|dunno|i don'?t know|never ?mind|"
+    r"谢谢|你好|再见|好的?|不知道|不清楚|不确定|随便|哈+)\W*$|\b(?:thanks|thank you)\b"
+)
+_PICKS = re.compile(
+    r"^(?:\W*(?:ok(?:ay)?|yes|yeah|yep|hmm|let'?s|go|going|with|do|take|i'?ll|the|then|嗯|好|行|那|就|选|要|用|按|还是))*\W*"
+    r"(?:(?:first|second|third|fourth|last|latter|former|middle|cheaper|1st|2nd|3rd)(?: one| option)?"
+    r"|(?:option|plan|number|方案) ?[a-e1-6一二三四]|[a-e1-6]|第[一二三四1-6][个种款套家]?|[前后]者|最后[一那]个)"
+    r"(?: please| pls| then| it is|吧|好了)?\W*$"
+)
+_ABOUT_THE_USER = re.compile(
+    r"\b(?:are you|do you (?:still )?(?:have|use|own|live|work|eat|drink|take|drive|rent|run|speak))\b"
+    r"|\b(?:is|are|does|what'?s) your\b|\bany (?:\w+ )?(?:allerg|restriction|condition)"
+    r"|[你您](?:家|们)?.{0,3}(?:是|有|在|用|住|对|吃|平时)|过敏|忌口"
+)
+_OFFER_OR_COURTESY = re.compile(
+    r"\b(?:want|like (?:me|to|a|an|some|more)|need|ready|sure|interested|think|feel\w*|mean|else|questions?|how are|"
+    r"tried|see|looking|okay|ok|thoughts|mind|today)\b|需要|要不要|想|觉得|感觉|还有|其他|问题|试过|意思|今天"
+)
+_ALTERNATIVES = re.compile(r"\b(?:or|either|options?|while|whereas)\b|[,;，；、]|还是|或|\n")
+_EITHER = re.compile(r"\bor\b|还是")
+_OPTION = re.compile(r"^\W*(?:option |方案)?(?:\d|[a-e一二三四])[.):：、].*|^\s*[-*•] .*", re.IGNORECASE | re.MULTILINE)
+
+
+def may_answer(text: str) -> bool:
+    """Whether it is worth looking at the turn before."""
+    plain = fold(text).strip()
+    return bool(plain) and estimate_tokens(text) <= _SHORT and not (_ASKS.search(plain) or _NO_ANSWER.search(plain))
+
+
+def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note | None:
+    """The note that `text` makes together with the assistant's turn. `note` is what it made alone."""
+    text = one_line(text)
+    found = note if note and _needs_the_question(note) else None
+    if note is None:
+        found = _bare_answer(asked, text, score)
+    return found and found._replace(text=f'{found.text} (after "{_quote(asked, text)}")')
+
+
+def _needs_the_question(note: Note) -> bool:
+    words = sum(map(is_whole_word, topic_words(note.text)))
+    return (note.kind == DECISION and words <= _FEW_WORDS + 1) or (words <= _FEW_WORDS and points_back(note.text))
+
+
+def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
+    lists_options = 1 < len(_OPTION.findall(asked)) <= _MOST_OPTIONS
+    offers_a_choice = lists_options or (estimate_tokens(asked) <= _QUOTE_TOKENS and _ALTERNATIVES.search(fold(asked)))
+    # A lone letter or digit is more often a move in a quiz or a game.
+    if offers_a_choice and _PICKS.match(fold(text)) and (len(text) > 2 or _last_question(asked)):
+        return Note(text, DECISION, _LIKELY)
+    alone = judged(text, score)
+    is_bare = estimate_tokens(text) <= _BARE
+    question = fold(_last_question(asked))
+    if is_bare and _ABOUT_THE_USER.search(question) and not _OFFER_OR_COURTESY.search(question):
+        return Note(text, FACT, _LIKELY)
+    names_an_option = offers_a_choice and any(map(is_whole_word, topic_words(text) & topic_words(asked)))
+    if names_an_option and is_bare and _EITHER.search(question):
+        return Note(text, DECISION, _LIKELY)
+    least = _LEANING if names_an_option else _LIKELY
+    decides = alone.kind in (DECISION, CHANGE) and alone.chance >= least and (names_an_option or points_back(text))
+    return alone._replace(chance=_LIKELY) if decides else None
+
+
+def _last_question(text: str) -> str:
+    """Only one that closes the turn."""
+    return next((each for each in reversed(sentences(text)[-2:]) if each.endswith(("?", "？"))), "")
+
+
+def _quote(asked: str, answer: str) -> str:
+    """A short turn whole. Of a longer one the options, or else what the answer takes up and the closing question."""
+    if estimate_tokens(asked) <= _QUOTE_TOKENS:
+        return one_line(asked)
+    options = _OPTION.findall(asked)
+    if 1 < len(options) <= _MOST_OPTIONS:
+        return " ".join(cut_end(one_line(option), _OPTION_TOKENS, estimate_tokens) for option in options)
+    said = sentences(asked)
+    words = topic_words(answer)
+    taken_up = max(reversed(said), key=lambda sentence: len(words & topic_words(sentence)))
+    parts = dict.fromkeys([taken_up, _last_question(asked) or said[-1]])
+    return " … ".join(cut_end(part, _QUOTE_TOKENS // len(parts), estimate_tokens) for part in parts)

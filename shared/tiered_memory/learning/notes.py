@@ -1,0 +1,118 @@
+"""Notes: a user's lasting words, kept as they were said. They only ever add to what the other learners find."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tiered_memory.concurrency.give_way import giving_way
+from tiered_memory.errors import InvalidInput
+from tiered_memory.language.notes import KINDS, answers
+from tiered_memory.language.notes.reading import Filter, Note, notes_in
+from tiered_memory.language.notes.topics import says_no_more
+from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.learning.extraction import Extraction, Reader, still_there
+from tiered_memory.learning.recorder import Recorder
+from tiered_memory.long_term import ledger
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import memories
+from tiered_memory.storage.memories import LASTING, NOTE
+from tiered_memory.storage.messages import StoredMessage
+from tiered_memory.storage.write import Write
+from tiered_memory.types import Finding
+
+
+class Noted(NamedTuple):
+    source: StoredMessage
+    note: Note
+    question: StoredMessage | None = None
+    """The assistant's turn, if the note quotes it."""
+
+
+class _FilterFailed(Exception):
+    pass
+
+
+def find(
+    scope: Scope, read: Sequence[StoredMessage], extractions: Sequence[Extraction]
+) -> tuple[list[Noted], tuple[int, str] | None]:
+    """A message on which the filter fails is passed over, and parked for `maintain()` to try again."""
+    if scope.store.policy.note_filter is None:
+        return [], None
+    finder = _Finder(scope, read, _checked(scope.store.policy.note_filter))
+    learned: dict[int, list[str]] = {}
+    for extraction in extractions:
+        # An ending leaves no memory to be shown, and a note of what it ends would stand unanswered.
+        stated = [finding.text for finding in extraction.findings if not finding.ends]
+        learned.setdefault(extraction.source.item, []).extend(stated)
+    found: list[Noted] = []
+    failure = None
+    for stored in giving_way([each for each in read if each.recallable and each.message.role == "user"]):
+        try:
+            noted = finder.notes_of(stored)
+        except _FilterFailed as error:
+            failure = failure or (stored.item, f"Policy.note_filter failed: {error}")
+        else:
+            found += [each for each in noted if not says_no_more(each.note.text, learned.get(stored.item, ()))]
+    return found, failure
+
+
+def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequence[Extraction]) -> None:
+    """Call it before the extractions are committed: one of them may end the fact that a note repeats."""
+    if not found:
+        return
+    current = still_there(write, [each for noted in found for each in (noted.source, noted.question) if each])
+    resting = memories.resting_on(write, [noted.source.source for noted in found])
+    read_before = {source for memory in resting if memory.is_note for source in memory.said_in}
+    speakers = [each.source.message.name for each in extractions] + [each.source.message.name for each in found]
+    recorder = Recorder(scope, write, speakers)
+    for source, note, question in found:
+        is_gone = any(each and each.key not in current for each in (source, question))
+        finding = Finding(note.text, kind=NOTE, confidence=round(note.chance, 2), metadata=source.message.metadata)
+        is_a_guests = recorder.attributed(source, finding) != finding
+        if is_gone or is_a_guests or source.source in read_before:
+            continue
+        draft = recorder.draft(source, finding, quotes=[question.source] if question else [])
+        stored = ledger.state(scope.store, write, replace(draft, notes=draft.notes | {LASTING: note.kind}), [])
+        write.audit("learn", [stored.id])
+
+
+class _Finder:
+    """Reads the conversation only for a message that may be worth a note."""
+
+    def __init__(self, scope: Scope, read: Sequence[StoredMessage], score: Filter) -> None:
+        self._scope = scope
+        self._read = read
+        self._score = score
+        self._reader: Reader | None = None
+
+    def notes_of(self, stored: StoredMessage) -> list[Noted]:
+        # The margin keeps a secret that lies across the cut whole for masking.
+        text = self._scope.store.mask(stored.message.text[: 2 * LONGEST_TEXT])[:LONGEST_TEXT]
+        notes = notes_in(text, self._score)
+        may_answer = answers.may_answer(text)
+        if not (notes or may_answer):
+            return []
+        reader = self._reader = self._reader or Reader(self._scope, self._read)
+        if reader.in_role_play(stored):
+            return []
+        before = next(iter(reader.before(stored)), None)
+        if before and before.message.role == "user" and before.message.name != stored.message.name:
+            notes = notes_in(text, self._score, among_people=True)
+        elif before and before.message.role == "assistant" and before.recallable and may_answer:
+            answer = answers.answer_to(reader.text(before), text, next(iter(notes), None), self._score)
+            if answer:
+                return [Noted(stored, answer, before)]
+        return [Noted(stored, note) for note in notes]
+
+
+def _checked(score: Filter) -> Filter:
+    def checked(sentence: str) -> dict[str, float]:
+        try:
+            chances = {kind: float(chance) for kind, chance in score(sentence).items()}
+            if not all(kind in KINDS and 0 <= chance <= 1 for kind, chance in chances.items()):
+                raise InvalidInput(f"It must give chances from 0 to 1, under the names {', '.join(KINDS)}.")
+        except Exception as error:  # the user's code, at the job boundary
+            raise _FilterFailed(str(error) if isinstance(error, InvalidInput) else type(error).__name__) from error
+        return chances
+
+    return checked

@@ -1,0 +1,133 @@
+"""What a block tells the model about the user: what always holds, and then what bears on the question."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from tiered_memory.language.cues import Cue, cues_of
+from tiered_memory.language.notes import LIMIT
+from tiered_memory.language.notes.topics import says_no_more
+from tiered_memory.long_term import profile
+from tiered_memory.long_term.profile import Profile
+from tiered_memory.recall.rewrite import borrowed_from, shortened
+from tiered_memory.runtime.scope import Scope
+from tiered_memory.short_term.window import Window
+from tiered_memory.storage.columns import moment
+from tiered_memory.storage.users import User
+from tiered_memory.turn.about_user import bearing, later_words
+from tiered_memory.turn.about_user.entries import Entry, Standing, entries_of
+from tiered_memory.turn.block import Line
+from tiered_memory.turn.past import Past
+from tiered_memory.types import Message, Source
+
+_LIMITS_HEAD_START = 0.3
+_FOR_NOTES = 0.25
+"""The share of the room that is left for notes, however many facts must always be sent."""
+_MOST_TRIED = 60
+
+
+def lines(scope: Scope, user: User | None, window: Window, now: int) -> "AboutUser":
+    return AboutUser(scope, profile.profile(scope, user, now) if user else Profile([], []), user, window)
+
+
+class AboutUser:
+    """The most important first. Each line has its memory as its subject, and needs the later words about it."""
+
+    def __init__(self, scope: Scope, known: Profile, user: User | None, window: Window) -> None:
+        self._store = scope.store
+        self._policy = scope.store.policy
+        self._entries = entries_of(known, scope.zone(user), self._policy.token_counter)
+        question = shortened(window.question.text) if window.question and self._entries.all else ""
+        self._question = f"{borrowed_from(question, window.earlier)} {question}"
+        self._bearing = bearing.by_words(self._entries, self._question)
+        self._told: dict[Source, list[str]] = {}
+        self._cards: dict[Source, Line] = {}
+        self._in_view: set[tuple[datetime | None, str | None]] = set()
+        self._spent = 0
+
+        by_standing = self._entries.by_standing
+        self.essential = [entry.line for entry in by_standing[Standing.PINNED]]
+        """Admitted before any earlier turn."""
+        self._chosen = dict(zip(by_standing[Standing.PINNED], self.essential, strict=True))
+        self._items_left = self._policy.profile_items
+        about_pinned = [later for entry in self._chosen for later in later_words.of_entry(self._entries, entry)]
+        self.binding = self._choose([*about_pinned, *by_standing[Standing.SAFETY_OR_INSTRUCTION]], room=None)
+        """Safety facts, instructions, and the notes that read like them."""
+        self.helpful = self._choose(by_standing[Standing.IDENTITY], room=None)
+        """The rest of what is sent whatever the question."""
+        self._room = max(self._policy.profile_tokens, self._spent + int(_FOR_NOTES * self._policy.profile_tokens))
+        self.binding += self._choose(self._ranked(by_standing[Standing.LIMIT_OR_ORDER]), room=self._room)
+
+    def around(self, past: Past, in_view: Sequence[Message]) -> list[Line]:
+        """The cards with their later words, after the memories that bear on the question and before those that may."""
+        if not self._entries.all:
+            return past.lines
+        for entry, nearness in bearing.by_meaning(self._store, self._entries, past.searched).items():
+            self._bearing[entry] += nearness
+        self._in_view = {(message.at, message.id) for message in in_view}
+        self._cards = {card.subject.sources[0]: card for card in past.own if card.subject.sources}
+        carded = {card.subject.id for card in past.own}
+        rest = self._ranked(each for each in self._entries.all if each.memory.id not in carded)
+
+        cues = cues_of(self._question)
+        is_personal = bool(cues & (Cue.PERSONAL | Cue.ADVICE))
+        room = self._room + (self._policy.profile_tokens if is_personal or past.own else 0)
+        bears = self._choose([each for each in rest if self._bearing[each] >= bearing.BEARS], room=room)
+        own = {id(card) for card in past.own}
+        cards = [self._with_later_words(card) if id(card) in own else card for card in past.lines]
+        # A task may be governed by what shares no word with it. A question of general knowledge is not.
+        if is_personal:
+            may_bear = rest
+        else:
+            may_bear = [] if Cue.FACT in cues else [each for each in rest if each.standing < Standing.TASTE]
+        return [*bears, *cards, *self._choose(may_bear, room=room)]
+
+    def _ranked(self, entries: Iterable[Entry]) -> list[Entry]:
+        return sorted(entries, key=lambda entry: -_worth(entry, self._bearing))
+
+    def _choose(self, entries: Sequence[Entry], *, room: int | None) -> list[Line]:
+        """Each that is not yet told and that fits, along with its later words. `room` is for all that is chosen."""
+        chosen = []
+        for entry in [each for each in entries if each not in self._chosen][: _MOST_TRIED + self._items_left]:
+            if self._items_left <= 0 or entry in self._chosen or self._is_told(entry) or self._is_in_view(entry):
+                continue
+            later = later_words.of_entry(self._entries, entry)
+            new = [each for each in (*later, entry) if each not in self._chosen and not self._card_of(each)]
+            if room is None or self._spent + sum(each.tokens for each in new) <= room:
+                chosen.append(self._take(entry, needs=later))
+        return chosen
+
+    def _take(self, entry: Entry, needs: Sequence[Entry] = ()) -> Line:
+        if entry not in self._chosen:
+            card = self._card_of(entry)
+            self._chosen[entry] = (card or entry.line)._replace(needs=self._needed(needs))
+            self._spent += 0 if card else entry.tokens
+            self._items_left -= not card
+            for source in entry.memory.said_in[-1:]:
+                self._told.setdefault(source, []).append(entry.memory.text)
+        return self._chosen[entry]
+
+    def _needed(self, later: Sequence[Entry]) -> tuple[Line, ...]:
+        """The last word first, so that none of them is ever shown without those that followed it."""
+        later = [each for each in later if not self._is_in_view(each)]
+        return tuple(self._take(later[place], later[place + 1 :]) for place in reversed(range(len(later))))
+
+    def _with_later_words(self, card: Line) -> Line:
+        return card._replace(needs=self._needed(later_words.of_card(self._entries, card.subject)))
+
+    def _card_of(self, entry: Entry) -> Line | None:
+        """The card that shows all of a note's words."""
+        card = self._cards.get(entry.last_said.source) if entry.memory.is_note and entry.last_said.source else None
+        return card if card and says_no_more(entry.memory.text, [card.text], but=0) else None
+
+    def _is_in_view(self, entry: Entry) -> bool:
+        return entry.memory.is_note and (moment(entry.last_said.at), entry.last_said.message_id) in self._in_view
+
+    def _is_told(self, entry: Entry) -> bool:
+        """A note and what a learner made of the same message may say the same."""
+        told = [text for source in entry.memory.said_in[-1:] for text in self._told.get(source, ())]
+        return entry.memory.key is None and says_no_more(entry.memory.text, told)
+
+
+def _worth(entry: Entry, bearings: Mapping[Entry, float]) -> float:
+    head_start = _LIMITS_HEAD_START if entry.memory.lasting == LIMIT else 0
+    return bearings.get(entry, 0) + entry.memory.confidence + head_start - (entry.standing == Standing.TASTE) / 2

@@ -1,0 +1,136 @@
+"""A profile made ready for blocks: each memory's line, words and standing, worked out once."""
+
+from collections import defaultdict
+from datetime import tzinfo
+from enum import IntEnum
+from functools import cached_property
+
+from tiered_memory.language.notes import CHANGE, DECISION, ORDER
+from tiered_memory.language.notes.topics import states_a_taste, topic_words
+from tiered_memory.language.rules import dialogue, extract
+from tiered_memory.language.terms import terms
+from tiered_memory.long_term.lasting import is_about_safety
+from tiered_memory.long_term.profile import Profile
+from tiered_memory.storage.columns import moment
+from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.text.tokens import Counter, cut_end
+from tiered_memory.turn.block import Line
+
+NOTES_HEADING = "In the user's own words, oldest first:"
+_LINE_TOKENS = 200
+_IDENTITY = frozenset(
+    {"name", "nickname", "surname", "pronouns", "age", "birthday", "birth_year", "language", "city", "timezone"}
+    | {"job", "employer", "school", "studies", "marital_status", "relative", "pet"}
+)
+_TASTES = frozenset({"likes", "favorite"})
+_UNSAID_KINDS = ("fact", "preference", "relation", "note")
+
+
+class Standing(IntEnum):
+    """When a memory is sent."""
+
+    PINNED = 0
+    SAFETY_OR_INSTRUCTION = 1
+    IDENTITY = 2
+    """Also what the application filed under a key of its own. Up to here, all are always sent."""
+    LIMIT_OR_ORDER = 3
+    """By the filter's word alone: always, while there is room."""
+    CIRCUMSTANCE = 4
+    TASTE = 5
+
+
+class Entry:
+    def __init__(self, memory: StoredMemory, change: StoredMemory | None, zone: tzinfo, count: Counter) -> None:
+        """`change` is the one that waits to replace it."""
+        self.memory = memory
+        self._change = change
+        self._zone = zone
+        self._count = count
+        self.standing = _standing(memory)
+        self.words = topic_words(f"{memory.key or ''} {memory.text[: 8 * _LINE_TOKENS]}")
+        self.last_said = memory.statements[-1]
+        self.settles = memory.is_note and memory.lasting in (DECISION, CHANGE)
+
+    @cached_property
+    def line(self) -> Line:
+        memory = self.memory
+        text = memory.text if memory.pinned else cut_end(memory.text, _LINE_TOKENS, self._count)
+        if label := _label(memory):
+            text = f"{label}: {text}"
+        if self._change:
+            text += f" (unconfirmed change: {cut_end(self._change.text, _LINE_TOKENS, self._count)})"
+        # Words that were said again are as new as their last saying.
+        at = self.last_said.at if memory.is_note else memory.valid_from
+        text = f"[{moment(at).astimezone(self._zone).date()}] {text}"
+        if memory.pinned:
+            return Line("pinned", text, memory)
+        if memory.is_note:
+            return Line("profile", text, memory, self.last_said[:2], NOTES_HEADING)
+        return Line("profile", text, memory)
+
+    @cached_property
+    def tokens(self) -> int:
+        return self._count(f"- {self.line.text}\n")
+
+
+class Entries:
+    def __init__(self, profile: Profile, zone: tzinfo, count: Counter) -> None:
+        proposed = {memory.chain: memory for memory in profile.pending}
+        self.by_standing: dict[Standing, list[Entry]] = {standing: [] for standing in Standing}
+        """The most important first."""
+        self.by_word: dict[str, list[Entry]] = defaultdict(list)
+        self.all = [Entry(memory, proposed.get(memory.chain), zone, count) for memory in profile.current]
+        for entry in self.all:
+            self.by_standing[entry.standing].append(entry)
+            for word in entry.words:
+                self.by_word[word].append(entry)
+        self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.last_said[:2])
+        """Decisions and changes, oldest first."""
+        self.later_words: dict[Entry, list[Entry]] = {}
+        """Filled as they are asked for."""
+
+
+def entries_of(profile: Profile, zone: tzinfo, count: Counter) -> Entries:
+    key = Entries, zone
+    if key not in profile.memo:
+        profile.memo[key] = Entries(profile, zone, count)
+    found: Entries = profile.memo[key]
+    return found
+
+
+def _standing(memory: StoredMemory) -> Standing:
+    if memory.pinned:
+        return Standing.PINNED
+    if memory.kind == "instruction":
+        return Standing.SAFETY_OR_INSTRUCTION
+    if memory.key is None:
+        if memory.lasting == ORDER or is_about_safety(memory):
+            return Standing.LIMIT_OR_ORDER
+        is_taste = memory.kind == "preference" or states_a_taste(memory.text)
+        return Standing.TASTE if is_taste and memory.lasting not in (DECISION, CHANGE) else Standing.CIRCUMSTANCE
+    topic = dialogue.topic_of(memory.key)
+    if topic in _TASTES:
+        return Standing.TASTE
+    if topic != "guest" and is_about_safety(memory):
+        return Standing.SAFETY_OR_INSTRUCTION
+    if topic in _IDENTITY or not _has_a_learners_key(memory):
+        return Standing.IDENTITY
+    return Standing.TASTE if memory.kind == "preference" else Standing.CIRCUMSTANCE
+
+
+def _has_a_learners_key(memory: StoredMemory) -> bool:
+    """An application's own key, whether from `remember`, an extractor or its profile, was chosen to be shown."""
+    topic = dialogue.topic_of(memory.key or "")
+    return bool(memory.sources) and (topic == "guest" or topic in dialogue.built_in_topics(""))
+
+
+def _label(memory: StoredMemory) -> str:
+    """What the key, or else the kind, says that the text does not."""
+    if memory.key is None or memory.kind == "instruction":
+        return "" if memory.kind in _UNSAID_KINDS else memory.kind
+    said = set(terms(memory.text))
+    unsaid = [part for part in memory.key.split(":") if not said.issuperset(terms(part) or [part])]
+    if not unsaid or _has_a_learners_key(memory):
+        return ""
+    implied = extract(dialogue.in_first_person(memory.text), at=moment(memory.valid_from))
+    return "" if any(finding.key == memory.key for finding in implied) else ":".join(unsaid)

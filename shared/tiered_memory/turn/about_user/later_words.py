@@ -1,0 +1,105 @@
+"""What the user said later about a fact, note or card. The model reads both, and judges what still holds."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tiered_memory.language.notes import CHANGE, ORDER
+from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
+from tiered_memory.storage.columns import micros
+from tiered_memory.turn.about_user.entries import Entries, Entry
+from tiered_memory.types import Hit, Source
+
+_MOST = 3
+_RARE = 4  # memories with the word
+_SAME_SITTING = 10 * 60 * 1_000_000
+_FEW_WORDS = 4
+
+
+class _Earlier(NamedTuple):
+    at: int
+    sources: tuple[Source, ...]
+    words: frozenset[str]
+    entry: Entry | None = None
+
+
+def of_entry(entries: Entries, entry: Entry) -> list[Entry]:
+    """Oldest first."""
+    if entry not in entries.later_words:
+        entries.later_words[entry] = _followed(entries, _as_earlier(entry))
+    return entries.later_words[entry]
+
+
+def of_card(entries: Entries, hit: Hit) -> list[Entry]:
+    if not entries.settling or micros(hit.at) > entries.settling[-1].last_said.at:
+        return []
+    return _followed(entries, _Earlier(micros(hit.at), hit.sources[:1], topic_words(hit.text)))
+
+
+def _as_earlier(entry: Entry) -> _Earlier:
+    return _Earlier(entry.last_said.at, entry.memory.said_in, entry.words, entry)
+
+
+def _followed(entries: Entries, start: _Earlier) -> list[Entry]:
+    """A change may have been changed again, so the newest is followed to the end. The last few are kept."""
+    found: set[Entry] = set()
+    while later := set(_about(entries, start)) - found:
+        found |= later
+        start = _as_earlier(max(later, key=_time))
+    return sorted(found, key=_time)[-_MOST:]
+
+
+def _time(entry: Entry) -> tuple[int, int]:
+    return entry.last_said[:2]
+
+
+def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
+    def is_later(entry: Entry) -> bool:
+        if entry.last_said.source in earlier.sources:
+            return False
+        return _time(entry) > _time(earlier.entry) if earlier.entry else entry.last_said.at >= earlier.at
+
+    shared = Counter(
+        entry
+        for word in filter(is_whole_word, earlier.words)
+        if len(having := entries.by_word.get(word, ())) <= _RARE or _is_its_value(word, earlier)
+        for entry in having
+        if entry.memory.is_note and is_later(entry)
+    )
+    yield from (entry for entry, words in shared.items() if _takes_up(entry, earlier, words))
+
+    start = bisect_left(entries.settling, earlier.at, key=lambda entry: entry.last_said.at)
+    following = next(filter(is_later, entries.settling[start : start + _MOST]), None)
+    if following and _carries_on(following, earlier):
+        yield following
+
+
+def _is_its_value(word: str, earlier: _Earlier) -> bool:
+    value = earlier.entry and earlier.entry.memory.value
+    return isinstance(value, str) and word in topic_words(value)
+
+
+def _takes_up(later: Entry, earlier: _Earlier, shared_words: int) -> bool:
+    """The less a note sounds like a change, and the longer the two are, the more words they must share."""
+    needed = 1 + min(len(earlier.words), len(later.words)) // 12
+    if later.memory.lasting == CHANGE:
+        return shared_words >= needed
+    if earlier.entry is None:
+        return later.settles and shared_words > needed
+    memory = earlier.entry.memory
+    is_of_a_kind = later.settles or later.memory.lasting == (ORDER if memory.kind == "instruction" else memory.lasting)
+    names_its_value = any(_is_its_value(word, earlier) for word in later.words & earlier.words)
+    return names_its_value or shared_words >= needed + (not is_of_a_kind)
+
+
+def _carries_on(following: Entry, earlier: _Earlier) -> bool:
+    """The next decision or change may have no word in common with what it settles: "Scrap that, the other one"."""
+    said = following.last_said
+    in_one_sitting = said.at - earlier.at <= _SAME_SITTING and any(
+        said.session_id == each[0] for each in earlier.sources
+    )
+    leans = (
+        len(following.memory.sources) > 1 or points_back(following.memory.text) or len(following.words) <= _FEW_WORDS
+    )
+    return leans and (in_one_sitting or bool(earlier.entry and earlier.entry.settles))
