@@ -134,8 +134,8 @@ class TieredChatMemory(BaseMemory):
         return [to_chat_message(with_stand_ins(message)) for message in messages]
 
     async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
-        """As `get`. In a `FunctionAgent`'s tool loop it first stores the finished steps, and then returns them too."""
-        if input is not None and self._held() is None:
+        """As `get`. In a `FunctionAgent`'s tool loop it first takes over the finished steps, and returns them too."""
+        if input is not None:
             await _scratchpad.hand_over(self, self._is_same_conversation)
         return await super().aget(input, **kwargs)
 
@@ -191,9 +191,9 @@ class TieredChatMemory(BaseMemory):
         held: Held = notes.setdefault((self.store_key, self.user_id, self.session_id), Held(is_whole_history=True))
         return held
 
-    def _context_for_held(self, question: str | None) -> Context:
+    def _context_for_held(self, question: str | None, **turn: Any) -> Context:
         session = self.session if _nesting.task_notes() is None else self._user().session(EMPTY_SESSION)
-        return session.context(question, max_tokens=self.max_tokens, shared=self._shared())
+        return session._context(question, max_tokens=self.max_tokens, shared=self._shared(), **turn)
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         return self.__copy__()

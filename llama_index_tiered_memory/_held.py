@@ -1,10 +1,13 @@
 """Messages that an engine or an agent needs back, but that are not to be stored."""
 
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tiered_memory import Context, Message
 from tiered_memory.providers import reasoning, request
+from tiered_memory.short_term.turns import is_answer
+from tiered_memory.short_term.window import as_asked
 
 
 @dataclass
@@ -12,26 +15,35 @@ class Held:
     messages: list[Message] = field(default_factory=list)
     is_whole_history: bool = False
     """The caller has set it, so it stands for the stored window too."""
-    _asked: tuple[int, str | None] | None = None
-    _context: Context = field(default_factory=Context)
+    _name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def replace(self, messages: list[Message]) -> None:
         self.messages = messages
         self.is_whole_history = True
-        self._asked = None
 
-    def request(self, input: str | None, context_for: Callable[[str | None], Context]) -> list[Message]:
+    def request(self, input: str | None, context_for: Callable[..., Context]) -> list[Message]:
         """Window, held messages and block. The engine appends a question that it has not put yet."""
-        asks = [place for place, message in enumerate(self.messages) if message.role == "user"]
-        unanswered = bool(asks) and asks[-1] == len(self.messages) - 1
-        is_put = bool(asks) and (input is None or (unanswered and self.messages[-1].text.strip() == input.strip()))
-        start = asks[-1] if is_put else len(self.messages)
-        question = self.messages[start].text if is_put else input
-        if self._asked != (start, question):  # within a turn, the request's beginning must not change
-            self._context = context_for(question)
-            self._asked = (start, question)
-        window = [] if self.is_whole_history else list(self._context.messages)
-        if window and window[-1].role == "user":  # another memory has stored this very question
-            window.pop()
-        messages = [*window, *reasoning.needed_only(self.messages[:start]), *self.messages[start:]]
-        return request.shaped(messages, self._context.text, question_follows=not is_put and input is not None)
+        start = self._place_of_question(input)
+        if start is None:
+            context = context_for(input)
+            earlier, turn = self.messages, []
+        else:
+            earlier, (question, *steps) = self.messages[:start], self.messages[start:]
+            context = context_for(question.text, turn=f"{self._name}:{start}", steps=steps, continued=input is not None)
+            turn = [question]
+        window = list(context.messages)
+        if context._unstored_question is None and (turn or input is not None):
+            asked = max(place for place, message in enumerate(window) if message.role == "user")
+            turn += window[asked + 1 :] if turn else []
+            del window[asked:]
+        said = [as_asked(each) if each.role == "user" else each for each in (*reasoning.needed_only(earlier), *turn)]
+        messages = said if self.is_whole_history else [*window, *said]
+        return request.shaped(messages, context.text, question_follows=start is None and input is not None)
+
+    def _place_of_question(self, input: str | None) -> int | None:
+        """That of the last question, unless `input` is a new one."""
+        last = max((place for place, message in enumerate(self.messages) if message.role == "user"), default=None)
+        if last is None or input is None:
+            return last
+        is_open = not is_answer(self.messages[-1])
+        return last if is_open and self.messages[last].text.strip() == input.strip() else None

@@ -185,8 +185,9 @@ async def test_32_users_at_once_through_one_agent_each_see_only_their_own(memory
         assert [text for _, text in said(memory.user(name).session("friday"))] == ["Who?", "", f"Sunny in {name}", name]
 
 
-async def test_a_function_agents_long_turn_is_folded_and_stored_once(open_store):
-    memory = open_store(":memory:", policy=Policy(turn_tokens=3000))
+@pytest.mark.parametrize("write", [True, False])
+async def test_a_function_agents_long_turn_is_folded_and_kept_once(open_store, write):
+    chat = chat_memory(open_store(":memory:", policy=Policy(turn_tokens=3000)), write=write)
 
     def read(page: int) -> str:
         """One page."""
@@ -194,12 +195,24 @@ async def test_a_function_agents_long_turn_is_folded_and_stored_once(open_store)
 
     model = Model(*(calling((f"c{page}", "read", {"page": page})) for page in range(15)), "Done.")
 
-    await FunctionAgent(tools=[read], llm=model).run("Read it all", memory=chat_memory(memory))
+    await FunctionAgent(tools=[read], llm=model).run("Read it all", memory=chat)
 
     assert [request[-1].content for request in model.requests[1:]] == [read(page) for page in range(15)]
     assert sum(later[: len(earlier)] != earlier for earlier, later in pairwise(model.requests)) == 2
     assert '1. read({"page": 0}) → Page 0: word' in text_of(model.requests[-1])
-    assert len(chat_memory(memory).get_all()) == 1 + 2 * 15 + 1
+    assert len(chat.get_all()) == 1 + 2 * 15 + 1
+
+
+@pytest.mark.parametrize("write", [True, False])
+async def test_what_a_tool_forgets_leaves_the_next_request(sqlite_memory, write):
+    ana = sqlite_memory.user("ana")
+    city = ana.remember("Lives in Porto", key="city")
+    tool = FunctionTool.from_defaults(lambda: ana.forget(city.id), name="forget", description="Forgets the city.")
+    model = Model(calling(("a", "forget", {})), "Done.")
+
+    await FunctionAgent(tools=[tool], llm=model).run("Forget my city", memory=chat_memory(sqlite_memory, write=write))
+
+    assert ["Porto" in text_of(request) for request in model.requests] == [True, False]
 
 
 async def test_what_is_learned_during_a_react_turn_waits_for_the_next(sqlite_memory):

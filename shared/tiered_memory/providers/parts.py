@@ -1,7 +1,6 @@
 """Reading a message's parts, and searching the JSON that frameworks keep beside them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from tiered_memory.message import REASONING_PARTS, TEXT_PARTS, Message, Part
@@ -63,8 +62,13 @@ def pruned(value: Any, unwanted: Callable[[str, Any], bool]) -> Any:
 
 def copied(message: Message) -> Message:
     """Several times faster than `deepcopy`, since a message holds only JSON."""
-    mutable = {name: value for name, value in vars(message).items() if isinstance(value, dict | list)}
-    return replace(message, **pruned(mutable, lambda key, value: False))
+    return Message(**_copy(vars(message)))
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: each if isinstance(each, str) else _copy(each) for key, each in value.items()}
+    return [_copy(each) for each in value] if isinstance(value, list) else value
 
 
 def _texts(value: Any) -> str:

@@ -14,7 +14,6 @@ from tiered_memory.short_term import tail
 from tiered_memory.short_term.sizes import message_tokens
 from tiered_memory.short_term.summary import Digest
 from tiered_memory.short_term.tail import NEVER
-from tiered_memory.short_term.turns import steps_of
 from tiered_memory.short_term.window import Earlier, Window
 from tiered_memory.storage import messages, sessions, users
 from tiered_memory.storage.sql import Sql
@@ -42,7 +41,7 @@ class Options:
     steps: Sequence[Message] = ()
     """What the caller holds of the turn. It follows what is stored."""
     continued: bool = False
-    """If the question is stored, the model has been called for it, though no step shows that."""
+    """If the turn is stored or named, the model has been called for it, though no step shows that."""
 
 
 def build(scope: Scope, session_id: str, query: str | None, options: Options) -> Context:
@@ -80,9 +79,9 @@ class _Call:
         sharers = tuple((other.store.id, other.owner) for other in options.shared)
         key = Key(here.position, here.as_stored, (options.max_tokens, options.window, sharers))
         room = _room(self._policy, options, self._budget - self._question_tokens)
-        steps = list(steps_of(here.replies, running=True))
         sent = self._begun(running.last_sent(scope, self._session, key))
-        sent = sent.followed_by(steps, self._asked, room, is_alike=self._is_all_there_is(sent.request.full_opening))
+        is_alike = self._is_all_there_is(sent.request.full_opening)
+        sent = sent.followed_by(here.replies, self._asked, room, is_alike=is_alike)
         if here.answered:
             sent = replace(sent, request=sent.request.unsigned(room.count))
         running.keep(scope, self._session, key, sent, latest_position=place.last_item(self._tail.turns[1:]))
@@ -100,7 +99,8 @@ class _Call:
         here = self._place
         version = self._row.version if self._row else None
         stamps = (version, *(user.state.epoch if user else None for user in self._users))
-        has_replies = bool(here.replies) or (self._options.continued and here.current is not None)
+        is_under_way = here.current is not None or self._options.turn is not None
+        has_replies = bool(here.replies) or (is_under_way and self._options.continued)
         if last and has_replies and not here.answered and last.basis.holds(stamps, self._now):
             return last
         opening = self._opening()

@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.short_term.turns import Step
+from tiered_memory.short_term.turns import Step, steps_of
 from tiered_memory.turn.opening import Opening
 from tiered_memory.turn.steps import Request, Room
+from tiered_memory.types import Message
 
 _MOST_A_SESSION = 32
 _BYTES_A_TOKEN = 12
+_BYTES_A_REPLY = 2000
 _BYTES_A_TURN = 4000
 
 
@@ -41,24 +43,37 @@ class Sent:
     request: Request
     basis: Basis
     question: str | None
-    steps: Sequence[Step] = ()
+    replies: Sequence[Message] = ()
+    """All that had followed the question."""
     vouches_for: int = 1
     """How many further replies are sure to have been made from this request: the next, or none."""
 
-    def followed_by(self, steps: Sequence[Step], question: str | None, room: Room, *, is_alike: bool) -> "Sent":
-        """`steps` are all of the turn's. `is_alike` says that no process can have sent another opening."""
-        goes_on = list(steps[: len(self.steps)]) == list(self.steps)
-        request = self.request if goes_on else Request.of(self.request.full_opening)
-        added = steps[len(self.steps) :] if goes_on else steps
+    def followed_by(self, replies: Sequence[Message], question: str | None, room: Room, *, is_alike: bool) -> "Sent":
+        """`replies` are all of the turn's. `is_alike` says that no process can have sent another opening."""
+        added = self._steps_added(replies)
+        request = self.request
+        # Redaction may have changed the question.
+        vouches_for = self.vouches_for if question == self.question else 0
+        if added is None:
+            request, added, vouches_for = Request.of(request.full_opening), list(steps_of(replies, running=True)), 0
         for step in added:
             request = request.extended(step, room)
-        # Redaction may have changed the question. More than one new reply means that another process sent a request.
-        vouches_for = self.vouches_for if goes_on and question == self.question else 0
-        replies = sum(step[0].role == "assistant" for step in added)
-        is_vouched_for = replies <= vouches_for or (is_alike and vouches_for > 0)
+        # More than one new reply means that another process has sent a request in between.
+        made = sum(step[0].role == "assistant" for step in added)
+        is_vouched_for = made <= vouches_for or (is_alike and vouches_for > 0)
         if not is_vouched_for or question != self.question:
             request = request.unsigned(room.count)
-        return Sent(request, self.basis, question, steps, vouches_for=1 if replies else vouches_for)
+        return Sent(request, self.basis, question, list(replies), vouches_for=1 if made else vouches_for)
+
+    def _steps_added(self, replies: Sequence[Message]) -> list[Step] | None:
+        """None if those that were sent have changed. Only the assistant's last can still have been waiting."""
+        if list(replies[: len(self.replies)]) != list(self.replies):
+            return None
+        places = reversed(range(len(self.replies)))
+        start = next((place for place in places if self.replies[place].role == "assistant"), 0)
+        before = list(steps_of(self.replies[start:], running=True))
+        now = list(steps_of(replies[start:], running=True))
+        return now[len(before) :] if now[: len(before)] == before else None
 
 
 def begun(opening: Opening, basis: Basis, question: str | None, *, last: Sent | None, is_first: bool) -> Sent:
@@ -67,10 +82,10 @@ def begun(opening: Opening, basis: Basis, question: str | None, *, last: Sent | 
     `is_first` says that no reply of this turn was made from an opening that this process doesn't know.
     """
     if last and opening.reads_as(last.request.full_opening):
-        request = last.request if last.steps else Request.of(opening)
+        request = last.request if last.replies else Request.of(opening)
         return replace(last, request=request, basis=basis)
     # If this step was served twice, either request may be the one that the model answers.
-    is_sure = is_first and (last is None or bool(last.steps))
+    is_sure = is_first and (last is None or bool(last.replies))
     return Sent(Request.of(opening), basis, question, vouches_for=int(is_sure))
 
 
@@ -98,5 +113,5 @@ def _all_sent(scope: Scope, session: str) -> dict[Key, Sent]:
 
 
 def _size(sent: Sent) -> int:
-    request = sent.request
-    return _BYTES_A_TURN + _BYTES_A_TOKEN * (request.full_opening.tokens + request.step_tokens)
+    tokens = sent.request.full_opening.tokens + sent.request.step_tokens
+    return _BYTES_A_TURN + _BYTES_A_REPLY * len(sent.replies) + _BYTES_A_TOKEN * tokens
