@@ -158,3 +158,24 @@ def test_a_message_and_its_resent_copy_are_forgotten_together(memory, ana, which
     assert not is_stored(memory, "Zanzibar")
     with pytest.raises(NotFound):
         chat.forget([copy, original][which].id)
+
+
+def test_forgetting_a_rejected_value_spares_the_right_one(memory, ana):
+    wrong = ana.remember("Lives in Zanzibar", key="city")
+    ana.correct(wrong.id, "Lives in Porto")
+
+    ana.forget(wrong.id)
+
+    assert texts(ana.history("city")) == ["Lives in Porto"]
+    assert not is_stored(memory, "Zanzibar")
+
+
+def test_forgetting_a_corrected_sentence_takes_its_wrong_version(memory, ana):
+    for text in ("My hearing is on Friday", "No, I meant Saturday"):
+        ana.session("s").add(user(text))
+        memory.flush()
+    (right,) = (each for each in ana.memories(status="active") if "Saturday" in each.text and "hearing" in each.text)
+
+    ana.forget(right.id)
+
+    assert "hearing" not in str(ana.memories())

@@ -58,10 +58,11 @@ class Walk:
     def run(self, steps):
         for _ in range(steps):
             (name,) = self.random.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
+            session = self.random.choice(SESSIONS)
             self.log.append(name)
             try:
-                getattr(self, name)(self.random.choice(SESSIONS))
-                self.check()
+                getattr(self, name)(session)
+                self.check(session)
             except AssertionError as error:
                 error.add_note("\n".join([f"The steps of {self.user}:", *self.log]))
                 raise
@@ -183,20 +184,20 @@ class Walk:
     def erase(self):
         self._on_user("erase")
         self.model = Model(destroyed=set(self.words))
-        self.check()
+        self.check(SESSIONS[0])
 
-    def check(self):
+    def check(self, session):
         model = self.model
         stored = self.random.sample(model.stored(), min(2, len(model.stored())))
         hidden = [word for word in self.words if word in model.destroyed or word in model.unlearned][-30:]
         words = [*(said.word for said in stored), *self.random.sample(hidden, min(2, len(hidden)))]
-        warm = self._either()
-        seen = warm.call(observe, self.user, words)
+        warm, what = self._either(), (self.user, session, words)
+        seen = warm.call(observe, *what)
         self._check_nothing_is_lost(seen, stored)
         self._check_nothing_returns(seen)
-        while seen != (fresh := self.world.observe_afresh(self.user, words)):
-            seen = warm.call(observe, self.user, words)
-            a_worker_wrote = fresh != self.world.observe_afresh(self.user, words)
+        while seen != (fresh := self.world.observe_afresh(*what)):
+            seen = warm.call(observe, *what)
+            a_worker_wrote = fresh != self.world.observe_afresh(*what)
             assert a_worker_wrote or seen == fresh, "a warm process answers otherwise than a fresh one"
 
     def _check_nothing_is_lost(self, seen, stored):
@@ -208,10 +209,7 @@ class Walk:
 
     def _check_nothing_returns(self, seen):
         model = self.model
-        shown = seen | {
-            "hits": list(seen["hits"].values()),
-            "windows": [each[:-1] for each in seen["windows"].values()],
-        }
+        shown = seen | {"hits": list(seen["hits"].values())}
         path = self.folder / "now.jsonl"
         self._either().call(on_user, self.user, "export", path)
         records = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

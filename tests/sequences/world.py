@@ -37,17 +37,17 @@ def on_session(memory, user_id, session_id, method, *arguments, **options):
     return getattr(memory.user(user_id).session(session_id), method)(*arguments, **options)
 
 
-def observe(memory, user_id, words):
-    """All that a user is shown, with a search for each of the words."""
+def observe(memory, user_id, session_id, words):
+    """What a user is shown: the context of one conversation, a search for each of the words, and all the lists."""
     user = memory.user(user_id)
     question = f"What about {' '.join(words)}?"
-    contexts = {id: user.session(id).context(question, note_use=False) for id in SESSIONS}
+    context = user.session(session_id).context(question, note_use=False)
     return {
         "transcripts": {id: [message.text for message in user.session(id).messages()] for id in SESSIONS},
-        "windows": {id: [message.text for message in context.messages] for id, context in contexts.items()},
-        "blocks": {id: context.text for id, context in contexts.items()},
-        "summaries": {id: context.summary for id, context in contexts.items()},
-        "entities": {id: context.entities for id, context in contexts.items()},
+        "windows": [message.text for message in context.messages if message.text != question],
+        "blocks": context.text,
+        "summaries": context.summary,
+        "entities": context.entities,
         "hits": {word: [(hit.kind, hit.text) for hit in user.recall(word, k=20)] for word in words},
         "facts": {key: fact.text for key, fact in user.facts().items()},
         "memories": [
@@ -100,10 +100,10 @@ class World:
         self.here = here
         self.elsewhere = elsewhere
 
-    def observe_afresh(self, user_id, words):
+    def observe_afresh(self, *what):
         """With nothing cached: no earlier call, and no Redis."""
         with open_memory(self.store_args | {"redis_url": None}, self.hours, worker=False) as memory:
-            return observe(memory, user_id, words)
+            return observe(memory, *what)
 
     def everything_stored(self):
         """Each table and Redis, as text."""

@@ -4,13 +4,15 @@ Both hold the user that `live_a_little` made at the time.
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from tests.support.chat import texts, user
-from tests.transfer.helpers import everything
+from tests.transfer.helpers import everything, records_in, reseal
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -56,3 +58,19 @@ def test_the_first_export_restores_to_what_that_database_holds(memory, first_dat
 
     assert_whole(bea)
     assert everything(bea) == everything(first_database.user("ana"))
+
+
+def test_an_episode_that_the_first_release_lost_track_of_goes_with_its_conversation(open_store, tmp_path, clock):
+    path = shutil.copy(FORMATS / "database-1.sqlite", tmp_path)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        assert connection.execute("UPDATE tm_sessions SET episode_id = NULL WHERE episode_id IS NOT NULL").rowcount
+    saved = records_in(FORMATS / "export-1.jsonl")
+    reseal(tmp_path / "ana.jsonl", [{name: each[name] for name in each if name != "episode"} for each in saved])
+    clock.advance(days=1)
+    memory = open_store(path)
+    memory.user("bea").restore(tmp_path / "ana.jsonl")
+
+    for person in (memory.user("ana"), memory.user("bea")):
+        assert person.memories(kind="summary")
+        person.session("trip").delete()
+        assert not person.memories(kind="summary")

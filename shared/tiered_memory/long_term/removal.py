@@ -39,6 +39,13 @@ def destroy(store: Store, write: Write, doomed: Iterable[StoredMemory]) -> list[
     return gone
 
 
+def forget(store: Store, write: Write, doomed: Iterable[StoredMemory]) -> None:
+    """Like `destroy`, and also takes their words from the corrections that outlive them."""
+    for gone in destroy(store, write, doomed):
+        if gone.status == "rejected":
+            _disinherit(store, write, gone)
+
+
 def withdraw_sources(store: Store, write: Write, sources: Collection[Source]) -> None:
     """Take away each statement that rests on one of these messages, and each memory that has no other."""
     doomed: list[StoredMemory] = []
@@ -52,12 +59,9 @@ def withdraw_sources(store: Store, write: Write, sources: Collection[Source]) ->
         changed_chains.add(kept.chain)
         if kept.wording != memory.wording:
             doomed += ledger.followers(write, memory)
-    gone = destroy(store, write, doomed)
+    forget(store, write, doomed)
     for chain in changed_chains:
         ledger.rechain(store, write, chain)
-    for wrong in gone:
-        if wrong.status == "rejected":
-            _disinherit(store, write, wrong)
 
 
 def detach_sources(store: Store, write: Write, sources: Collection[Source]) -> None:

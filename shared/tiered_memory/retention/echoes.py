@@ -12,25 +12,38 @@ from tiered_memory.storage.write import Write
 _PAGE = 16
 
 
-def in_replies(write: Write, memory: StoredMemory, source: StoredMessage) -> list[StoredMessage]:
-    """The replies to a source that have the memory's value, or half of what it took from that message."""
+def in_replies(write: Write, memory: StoredMemory, sources: Sequence[StoredMessage]) -> list[StoredMessage]:
+    """The replies to its sources that have the memory's value, or half of what it took from that message."""
     wordings = list(_wordings(memory))
-    value = {term for _, value in wordings for term in value}
-    taken = {term for text, _ in wordings for term in text} & set(terms(source.message.text))
+    in_value = {term for _, value in wordings for term in value}
+    in_text = {term for text, _ in wordings for term in text}
     found = []
-    for reply in takewhile(lambda each: each.message.role != "user", _following(write, source)):
-        words = set(terms(reply.message.text))
-        if value & words or (taken and 2 * len(taken & words) >= len(taken)):
-            found.append(reply)
+    for source in sources:
+        taken = in_text & set(terms(source.message.text))
+        for reply in takewhile(lambda each: each.message.role != "user", _following(write, source)):
+            words = set(terms(reply.message.text))
+            if in_value & words or _has_half(words, of=taken):
+                found.append(reply)
     return found
 
 
 def in_memories(write: Write, memory: StoredMemory, sources: Sequence[StoredMessage]) -> list[StoredMemory]:
-    """Other memories of those messages that hold all that this one took from them, such as the sentence itself."""
+    """Other memories of those messages that hold all that this one took from them, and wrong versions of it."""
     said = {term for source in sources for term in terms(source.message.text)}
     taken = set(terms(memory.text)) & said
+
+    def repeats(other: StoredMemory) -> bool:
+        words = set(terms(other.text))
+        if other.status == "rejected":
+            return _has_half(words, of=taken)
+        return taken <= words and not _is_another_fact(other, memory)
+
     others = memories.resting_on(write, [source.source for source in sources]) if taken else []
-    return [other for other in others if taken <= set(terms(other.text)) and not _is_another_fact(other, memory)]
+    return list(filter(repeats, others))
+
+
+def _has_half(words: set[str], *, of: set[str]) -> bool:
+    return bool(of) and 2 * len(of & words) >= len(of)
 
 
 def _is_another_fact(other: StoredMemory, memory: StoredMemory) -> bool:

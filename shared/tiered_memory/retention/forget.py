@@ -1,6 +1,7 @@
 """Destroying messages and memories completely, across the tiers."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from tiered_memory.archive import contents
 from tiered_memory.errors import NotFound
@@ -20,21 +21,23 @@ _EXPIRED_AT_ONCE = 5000
 
 
 def forget(scope: Scope, id: str) -> None:
-    def work(write: Write) -> bool:
-        key = messages.key_in(scope.owner, id)
-        if key is not None and (named := _named(write, key)):
-            _destroy(scope.store, write, named)
-        elif id.isprintable() and (found := memories.by_ids(write, [id])):
-            _forget_memory(scope.store, write, found[0])
-        elif id.isprintable() and (held := items.by_ids(write, [id])):
-            item_writes.destroy(scope.store, write, {held[0].item: id})
-        else:
-            return False
-        write.audit("forget", [id])
-        return True
-
-    if not scope.write_if_known(work):
+    if not scope.write_if_known(partial(destroy_named, scope, id=id)):
         raise NotFound("This user has no message or memory with that id. It may already be forgotten.")
+
+
+def destroy_named(scope: Scope, write: Write, id: str) -> bool:
+    """False if the id names no message, memory or item."""
+    key = messages.key_in(scope.owner, id)
+    if key is not None and (named := _named(write, key)):
+        _destroy(scope.store, write, named)
+    elif id.isprintable() and (found := memories.by_ids(write, [id])):
+        _forget_memory(scope.store, write, found[0])
+    elif id.isprintable() and (held := items.by_ids(write, [id])):
+        item_writes.destroy(scope.store, write, {held[0].item: id})
+    else:
+        return False
+    write.audit("forget", [id])
+    return True
 
 
 def delete_session(scope: Scope, session_id: str) -> None:
@@ -99,18 +102,19 @@ def _named(write: Write, key: str) -> list[Outline]:
 
 
 def _forget_memory(store: Store, write: Write, memory: StoredMemory) -> None:
-    history = memories.of_chains(write, [memory.chain])
+    was_never_true = memory.status in ("pending", "rejected")
+    history = [memory] if was_never_true else memories.of_chains(write, [memory.chain])
     stored = messages.by_keys(write, {messages.key_of(*source) for each in history for source in each.sources})
     hidden = set(stored)
     doomed = list(history)
     for version in history:
         sources = [stored[key] for source in version.sources if (key := messages.key_of(*source)) in stored]
-        replies = [reply for source in sources for reply in echoes.in_replies(write, version, source)]
+        replies = echoes.in_replies(write, version, sources)
         hidden.update(reply.key for reply in replies)
         doomed += echoes.in_memories(write, version, [*sources, *replies])
-    quoting = memories.resting_on(write, [source.source for source in stored.values()])
-    removal.destroy(store, write, [*doomed, *(each for each in quoting if each.is_note)])
     unrecallable = outlines.with_copies(write, outlines.by_keys(write, hidden))
+    doomed += [each for each in memories.resting_on(write, [each.source for each in unrecallable]) if each.is_note]
+    removal.forget(store, write, doomed)
     messages.change(write, [each.item for each in unrecallable], recallable=False)
     _unindex(store, write, unrecallable)
     for session_id in {each.summed_up for each in history if each.summed_up}:

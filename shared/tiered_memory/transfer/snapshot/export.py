@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from tiered_memory.long_term import expiry
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import conversations, items, memories, messages, sessions, tombstones, users
+from tiered_memory.storage import items, memories, messages, sessions, tombstones, users
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sessions import StoredSession
@@ -77,19 +77,18 @@ def _paged(page: Callable[[Any], Sequence[T]], cursor: Callable[[T], Any], after
 def _sessions(sql: Sql, after: str | None, now: int) -> list[SessionRecord]:
     keys = [sessions.key_of(row.session_id) for row in sessions.page(sql, limit=_PAGE, after=after)]
     rows = {row.session: row for row in sessions.read_many(sql, keys)}
-    labels = conversations.labels(sql, keys)
-    return [_session(rows[key], labels[key], now) for key in keys]
+    return [_session(rows[key], now) for key in keys]
 
 
-def _session(row: StoredSession, labels: conversations.Labels, now: int) -> SessionRecord:
+def _session(row: StoredSession, now: int) -> SessionRecord:
     working = None
     if row.digest and not _has_expired(row.digest.get("expires_at"), now):
         working = WorkingMemory.model_construct(through_position=row.digested_to, **row.digest)
     return SessionRecord.model_construct(
         id=row.session_id,
         written_at=row.written_at,
-        title=labels.title,
-        metadata=labels.metadata or {},
+        title=row.title,
+        metadata=row.metadata or {},
         goal=row.goal,
         working_memory=working,
         episode_due=row.episode_due,
