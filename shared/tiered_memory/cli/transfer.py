@@ -12,7 +12,7 @@ from tiered_memory.cli import terminal
 from tiered_memory.cli.background import finish_work
 from tiered_memory.cli.store import MODELS, JsonOption, UserOption, YesOption, is_known, open_memory, open_user
 from tiered_memory.errors import InvalidInput, NotFound
-from tiered_memory.transfer.report import TransferReport
+from tiered_memory.transfer.report import KNOWN, TransferReport
 from tiered_memory.user import UserMemory
 
 NoWaitOption = Annotated[bool, typer.Option("--no-wait", help="Leave embedding and learning to a worker.")]
@@ -145,7 +145,10 @@ def _importing(path: Path) -> Iterator[Callable[[int, int | None], None]]:
 
 def _show(report: TransferReport, path: Path, sentence: str, *, as_json: bool) -> None:
     if as_json:
-        terminal.print_json({"path": str(path), **asdict(report)})
+        fields = asdict(report)
+        if report.reasons.keys() <= {KNOWN}:
+            del fields["reasons"]
+        terminal.print_json({"path": str(path), **fields})
         return
     counts = [(report.messages, "message", "messages"), (report.memories, "memory", "memories")]
     written = " and ".join(terminal.counted(*count) for count in counts if count[0]) or "nothing"
