@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
+from tiered_memory.concurrency import tally
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
@@ -99,7 +100,9 @@ class Session:
         with span("context"):
             catch_up(self._scope, in_session=sessions.key_of(self._id), embedded_too=True)
             options = context.Options(max_tokens=budget, shared=list(scopes.values()), **more)
-            return context.build(self._scope, self._id, question, options)
+            built = context.build(self._scope, self._id, question, options)
+            tally.add(tokens=built.tokens, cards=len(built.hits), degraded=len(built.degraded))
+            return built
 
     def set_goal(self, text: str | None) -> None:
         """Keep this task in view at every turn. None removes it."""

@@ -46,3 +46,22 @@ def test_spans_and_logs_hold_no_text_or_id_even_when_every_model_fails(open_memo
     assert {"InvalidInput", "Failure"} <= {span.attributes.get("error.type") for span in spans()}
     assert "RuntimeError" in caplog.text
     assert "zanzibar" not in f"{[span.to_json() for span in spans()]} {caplog.text} {memory.health()}".lower()
+
+
+def test_spans_count_a_context_s_tokens_and_cards_and_the_background_calls_of_the_llm(open_memory, spans):
+    prompts = []
+    memory = open_memory(llm=lambda prompt: prompts.append(prompt) or '{"notes": []}')
+    ana = memory.user("ana")
+    ana.session("old").add(said("The boiler was serviced in May"))
+    memory.flush()
+
+    context = ana.session("new").context("When was the boiler serviced?")
+
+    def total(name, prefix):
+        found = [span for span in spans() if span.name.startswith(f"tiered_memory.{prefix}")]
+        return sum(span.attributes.get(f"tiered_memory.{name}", 0) for span in found)
+
+    assert (total("tokens", "context"), total("degraded", "context")) == (context.tokens, 0)
+    assert total("cards", "context") == len(context.hits) > 0
+    assert total("llm_calls", "job") == len(prompts) > 0
+    assert total("llm_input_tokens", "job") > total("llm_output_tokens", "job") > 0

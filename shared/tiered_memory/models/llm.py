@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from tiered_memory.concurrency import tally
 from tiered_memory.models import specs
 from tiered_memory.models.failures import Failure
 from tiered_memory.models.guard import BACKGROUND_TIMEOUT, Guard
 from tiered_memory.models.openai import OpenAILLM, Server
+from tiered_memory.text.tokens import estimate_tokens
 from tiered_memory.types import Check, Message
 
 Ask = Callable[[str, float | None], object]
@@ -37,7 +39,10 @@ class LLM:
                 raise Failure(f"returned {type(reply).__name__} instead of text")
             return reply
 
-        return self._guard.background(call, self._timeout) if timeout is None else self._guard.request(call, timeout)
+        tally.add(llm_calls=1, llm_input_tokens=estimate_tokens(prompt))
+        reply = self._guard.background(call, self._timeout) if timeout is None else self._guard.request(call, timeout)
+        tally.add(llm_output_tokens=estimate_tokens(reply))
+        return reply
 
     def check(self) -> Check:
         return self._guard.check()
