@@ -16,7 +16,6 @@ _CACHE_NAME = "index"
 _ENTRY_OVERHEAD = 2048
 _ROW_OVERHEAD = 16
 _SPARE_ROOM = 1.125
-_MOST_CHANGES = 8 * BLOCK_SIZE
 
 
 @dataclass
@@ -46,7 +45,7 @@ def first_reads(scope: Scope, sql: Sql) -> None:
     """What `cached_index` is expected to read, after the user."""
     cached: _Cached | None = scope.store.cache.get(scope.owner, _CACHE_NAME)
     if cached:
-        chunks.changes(sql, cached.space, cached.revision, limit=_MOST_CHANGES)
+        chunks.changes(sql, cached.space, cached.revision)
 
 
 def cached_index(scope: Scope, user: User) -> UserIndex:
@@ -96,18 +95,19 @@ def _catch_up(sql: Sql, cached: _Cached, user: User) -> bool:
     is_far_behind = user.state.next_chunk - growing.last_number > 4 * BLOCK_SIZE  # blocks are then quicker than rows
     if is_far_behind or cached.revision not in user.state.index_history:
         return False
-    changes = chunks.changes(sql, cached.space, cached.revision, limit=_MOST_CHANGES)
-    if len(changes) == _MOST_CHANGES:
+    changes = chunks.changes(sql, cached.space, cached.revision)
+    if changes is None:
         return False
     # What came after `user` was read waits for the next call, so that rows always arrive in order.
-    changes = [row for row in changes if row.number < user.state.next_chunk]
-    last = growing.last_number
-    new = sorted((row for row in changes if row.head is not None and row.number > last), key=lambda row: row.number)
-    if changed := {row.number: row.head for row in changes if row.head is not None and row.number <= last}:
+    known, end = growing.last_number, user.state.next_chunk
+    changed = {entry.number: entry.head for entry in changes.chunks if entry.number <= known}
+    new = [entry for entry in changes.chunks if known < entry.number < end]
+    codes = {number: code for number, code in changes.vectors.items() if number < end}
+    if changed:
         growing.set_heads(changed)
     if new:
         growing.append([Entries.from_rows(new, cached.space.dimension)])
-    if codes := {row.number: row.vector for row in changes if row.vector is not None}:
+    if codes:
         growing.set_vectors(codes)
     cached.snapshot = growing.snapshot()
     cached.revision = user.state.index_revision

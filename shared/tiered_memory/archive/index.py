@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tiered_memory.archive.heads import HEAD, TERM, Heads, quantised, scales_of
 from tiered_memory.archive.postings import INVERTED_BYTES, Inverted, Postings, scan
+from tiered_memory.storage.chunks import Block, Entry
 
 SEARCH_BYTES = 56
 """What recall works out for each row, and keeps with the snapshot."""
@@ -25,14 +26,14 @@ class Entries(NamedTuple):
     vectors: NDArray[np.int8]
 
     @classmethod
-    def from_rows(cls, rows: Sequence[Any], dimension: int) -> "Entries":
+    def from_rows(cls, rows: Sequence[Entry], dimension: int) -> "Entries":
         codes = b"".join(row.vector or bytes(dimension) for row in rows)
         vectors = np.frombuffer(codes, np.int8).reshape(len(rows), dimension)
         heads = np.frombuffer(b"".join(row.head for row in rows), HEAD)
         return cls(heads, np.frombuffer(b"".join(row.terms for row in rows), TERM), scales_of(vectors), vectors)
 
     @classmethod
-    def from_block(cls, block: Any, dimension: int) -> "Entries":
+    def from_block(cls, block: Block, dimension: int) -> "Entries":
         heads, terms = np.frombuffer(block.heads, HEAD), np.frombuffer(block.terms, TERM)
         if not dimension:
             return cls(heads, terms, np.zeros(len(heads), np.float32), np.zeros((len(heads), 0), np.int8))

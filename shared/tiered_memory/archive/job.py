@@ -13,9 +13,9 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import chunks, users
-from tiered_memory.storage.chunks import BLOCK_SIZE, Space
+from tiered_memory.storage.chunks import BLOCK_SIZE, Space, Unembedded
 from tiered_memory.storage.jobs import Job
-from tiered_memory.storage.sql import Row, Sql
+from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.write import Write
 
 PROBE = "Hello."
@@ -59,7 +59,7 @@ def index(scope: Scope, job: Job) -> Step:
     return Step(commit, following, parked=min(failures.items(), default=None), reads=still_wanted)
 
 
-def _batch(sql: Sql, space: Space, job: Job) -> Sequence[Row]:
+def _batch(sql: Sql, space: Space, job: Job) -> list[Unembedded]:
     return chunks.unembedded(sql, space, job.start, job.start + _REACH, limit=_batch_size(job))
 
 
@@ -76,7 +76,7 @@ def set_dimension(store: Store, write: Write, dimension: int) -> None:
         contents.adopt_embedder(store, write)
 
 
-def _embed(embedder: Embedder, rows: Sequence[Row], codes: dict[int, bytes], failures: dict[int, str]) -> None:
+def _embed(embedder: Embedder, rows: Sequence[Unembedded], codes: dict[int, bytes], failures: dict[int, str]) -> None:
     """If the embedder works but refuses this batch, halve it until the texts at fault stand alone."""
     if not rows:
         return

@@ -6,11 +6,11 @@ from tiered_memory.long_term import removal
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import memories, messages, sessions, tombstones
-from tiered_memory.storage.sql import Row
+from tiered_memory.storage.sessions import StoredSession
 from tiered_memory.storage.write import Write
 
 
-def queue_if_due(store: Store, write: Write, session: str, row: Row) -> None:
+def queue_if_due(store: Store, write: Write, session: str, row: StoredSession) -> None:
     """As soon as anything leaves the window, and from then on every few turns."""
     policy = store.policy
     turns, tokens = (policy.summary_every, 2 * policy.max_tokens) if row.digested_to else (1, policy.max_tokens)

@@ -21,11 +21,12 @@ from sqlalchemy import (
 from tiered_memory.storage import links
 from tiered_memory.storage.columns import Int8Vector
 from tiered_memory.storage.database import Database
-from tiered_memory.storage.sql import Row, Sql, among, mine
+from tiered_memory.storage.sql import Sql, among, mine
 from tiered_memory.storage.tables import blocks, chunks, memories, messages, vectors
 from tiered_memory.storage.write import Write
 
 BLOCK_SIZE = 256
+_MOST_CHANGES = 8 * BLOCK_SIZE
 
 
 class Space(NamedTuple):
@@ -33,6 +34,64 @@ class Space(NamedTuple):
 
     embedder: str
     dimension: int
+
+
+class Entry(NamedTuple):
+    """What a search needs of a chunk."""
+
+    number: int
+    head: bytes
+    terms: bytes
+    vector: bytes | None
+
+
+class Changes(NamedTuple):
+    chunks: list[Entry]
+    """Without their vectors."""
+    vectors: dict[int, bytes]
+
+
+class Block(NamedTuple):
+    number: int
+    heads: bytes
+    terms: bytes
+    scales: bytes = b""
+    vectors: bytes = b""
+
+
+class Sized(NamedTuple):
+    number: int
+    head: bytes
+    size: int
+    """Of its terms, in bytes."""
+
+
+class Worded(NamedTuple):
+    number: int
+    head: bytes
+    terms: bytes
+    text: str
+    speaker: str | None
+
+
+class Unembedded(NamedTuple):
+    number: int
+    text: str
+
+
+class Quoted(NamedTuple):
+    """A chunk's text, with the fields of either its message or its memory."""
+
+    number: int
+    text: str
+    key: str | None
+    session_id: str
+    message_id: str
+    name: str | None
+    memory_id: str | None
+    kind: str
+    statements: str
+    metadata: dict[str, Any]
 
 
 def _in_space(table: Any) -> Any:
@@ -92,20 +151,19 @@ def insert(write: Write, rows: Iterable[Mapping[str, Any]]) -> None:
     write.insert(chunks, ({**row, "revision": write.revision} for row in rows))
 
 
-def of_items(sql: Sql, items: Iterable[int]) -> list[Row]:
-    return sql.rows_among(_OF_ITEMS, items)
+def of_items(sql: Sql, items: Iterable[int]) -> list[Sized]:
+    return [Sized(*row) for row in sql.rows_among(_OF_ITEMS, items)]
 
 
 def set_heads(write: Write, heads: Mapping[int, bytes]) -> None:
     write.state.index_revision = write.revision
     for number, head in heads.items():
-        write.run(_SET_HEAD, of_number=number, head=head, revision=write.revision)
+        write.send(_SET_HEAD, of_number=number, head=head, revision=write.revision)
     _drop_blocks(write, heads)
 
 
-def worded(sql: Sql, start: int, stop: int) -> Sequence[Row]:
-    """Number, head, terms, text and speaker of each chunk in the range."""
-    return sql.rows(_WORDED, start=start, stop=stop)
+def worded(sql: Sql, start: int, stop: int) -> list[Worded]:
+    return [Worded(*row) for row in sql.rows(_WORDED, start=start, stop=stop)]
 
 
 def set_terms(write: Write, changed: Mapping[int, tuple[bytes, bytes]]) -> None:
@@ -127,26 +185,31 @@ def _drop_blocks(write: Write, numbers: Iterable[int]) -> None:
     write.run_among(delete(blocks).where(mine(blocks), among(blocks.c.number)), stale)
 
 
-def entries(sql: Sql, space: Space, start: int, stop: int) -> Sequence[Row]:
-    """Number, head, terms and vector (or None) of each chunk in the range, in order."""
-    return sql.rows(_RANGE, **space._asdict(), start=start, stop=stop)
+def entries(sql: Sql, space: Space, start: int, stop: int) -> list[Entry]:
+    """In order."""
+    return [Entry(*row) for row in sql.rows(_RANGE, **space._asdict(), start=start, stop=stop)]
 
 
-def entries_among(sql: Sql, space: Space, numbers: Iterable[int]) -> list[Row]:
-    return sorted(sql.rows_among(_AMONG, numbers, **space._asdict()), key=lambda row: row.number)
+def entries_among(sql: Sql, space: Space, numbers: Iterable[int]) -> list[Entry]:
+    found = [Entry(*row) for row in sql.rows_among(_AMONG, numbers, **space._asdict())]
+    return sorted(found, key=lambda entry: entry.number)
 
 
-def changes(sql: Sql, space: Space, since: int, *, limit: int) -> Sequence[Row]:
-    """Rows with a head and terms for changed chunks, and rows with a vector for new vectors."""
-    return sql.rows(_CHANGES, **space._asdict(), since=since, most=limit)
+def changes(sql: Sql, space: Space, since: int) -> Changes | None:
+    """The chunks and vectors written after that revision. None if they are many."""
+    rows = sql.rows(_CHANGES, **space._asdict(), since=since, most=_MOST_CHANGES)
+    if len(rows) == _MOST_CHANGES:
+        return None
+    changed = sorted((Entry(*row) for row in rows if row.head is not None), key=lambda entry: entry.number)
+    return Changes(changed, {row.number: row.vector for row in rows if row.vector is not None})
 
 
-def texts(sql: Sql, numbers: Iterable[int]) -> list[Row]:
-    return sql.rows_among(_TEXTS, numbers)
+def texts(sql: Sql, numbers: Iterable[int]) -> list[Quoted]:
+    return [Quoted(*row) for row in sql.rows_among(_TEXTS, numbers)]
 
 
-def unembedded(sql: Sql, space: Space, start: int, stop: int, *, limit: int) -> Sequence[Row]:
-    return sql.rows(_UNEMBEDDED, **space._asdict(), start=start, stop=stop, most=limit)
+def unembedded(sql: Sql, space: Space, start: int, stop: int, *, limit: int) -> list[Unembedded]:
+    return [Unembedded(*row) for row in sql.rows(_UNEMBEDDED, **space._asdict(), start=start, stop=stop, most=limit)]
 
 
 def insert_vectors(write: Write, space: Space, codes: Mapping[int, bytes]) -> None:
@@ -162,8 +225,9 @@ def nearest(sql: Sql, space: Space, code: bytes, *, limit: int) -> list[int]:
     return [row.number for row in sql.rows(query, **space._asdict(), query=code)]
 
 
-def packed_blocks(sql: Sql, space: Space, start: int, stop: int, *, with_vectors: bool) -> Sequence[Row]:
-    return sql.rows(_BLOCKS if with_vectors else _KEYWORD_BLOCKS, **space._asdict(), start=start, stop=stop)
+def packed_blocks(sql: Sql, space: Space, start: int, stop: int, *, with_vectors: bool) -> list[Block]:
+    query = _BLOCKS if with_vectors else _KEYWORD_BLOCKS
+    return [Block(*row) for row in sql.rows(query, **space._asdict(), start=start, stop=stop)]
 
 
 def block_numbers(sql: Sql, space: Space, start: int, stop: int) -> set[int]:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import psycopg
+from psycopg import abc
 from psycopg.abc import PQGen
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.errors import error_from_result
@@ -55,7 +56,7 @@ class Connection(psycopg.Connection[Any]):
         return {}
 
     @cached_property
-    def _transformer(self) -> Transformer:
+    def _transformer(self) -> abc.Transformer:
         context = self.cursor()
         context.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would be a statement
         return Transformer(context)
@@ -96,7 +97,7 @@ class Connection(psycopg.Connection[Any]):
         """Gives the statements that are being prepared, by the place of the result that will confirm each."""
         pgconn, transformer = self.pgconn, self._transformer
         new: dict[_Signature, bytes] = {}
-        preparing = {}
+        preparing: dict[int, tuple[_Signature, bytes]] = {}
         pgconn.enter_pipeline_mode()
         for sent, (text, parameters, recurs) in enumerate(requests):
             values = transformer.dump_sequence(parameters, [PyFormat.AUTO] * len(parameters))

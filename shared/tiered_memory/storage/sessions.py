@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import and_, bindparam, delete, func, select, text, update
 
 from tiered_memory.storage.columns import AnyText, key_hash
-from tiered_memory.storage.sql import Row, Sql, among, mine
+from tiered_memory.storage.sql import Sql, among, mine
 from tiered_memory.storage.tables import sessions
 from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
@@ -31,6 +31,11 @@ class StoredSession(NamedTuple):
     summaries_after: int | None = None
     title: str | None = None
     metadata: dict[str, Any] | None = None
+
+
+class Named(NamedTuple):
+    session_id: str
+    goal: str | None
 
 
 _STORED = select(*(sessions.c[name] for name in StoredSession._fields))
@@ -100,11 +105,11 @@ def remove(write: Write, session: str) -> None:
     write.run(delete(sessions).where(_THIS), of_session=session)
 
 
-def page(sql: Sql, *, limit: int | None, after: str | None) -> list[Row]:
+def page(sql: Sql, *, limit: int | None, after: str | None) -> list[Named]:
     query = select(sessions.c.session_id, sessions.c.goal).where(mine(sessions))
     if after is not None:
         query = query.where(sessions.c.session_id > after)
-    return list(sql.rows(query.order_by(sessions.c.session_id).limit(limit)))
+    return [Named(*row) for row in sql.rows(query.order_by(sessions.c.session_id).limit(limit))]
 
 
 def next_to_digest(sql: Sql) -> StoredSession | None:

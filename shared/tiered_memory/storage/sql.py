@@ -42,6 +42,8 @@ class Sql:
     def __init__(self, database: Database, owner: str, connection: Connection | None = None) -> None:
         self.database = database
         self.owner = owner
+        self.longest_text: int | None = None
+        """With it, a large message is read as so many characters of its text, without pictures or other parts."""
         self._connection = connection
         self._expected: list[Query] = []
         self._answers: list[tuple[Query, list[Row]]] = []

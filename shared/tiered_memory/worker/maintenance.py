@@ -47,6 +47,7 @@ def maintain_user(scope: Scope) -> None:
 
     while scope.write_if_known(expire):
         pass
+    steps.abridge(scope.store, scope.sql)
     while True:
         step = keep_episodes(scope)
         scope.write_if_known(step.commit)

@@ -32,6 +32,8 @@ MOST_ATTEMPTS = 8
 VIA = "worker"
 _EMBEDDER_SECONDS = 0.1  # how long finished steps wait to share a commit with the embedder's
 _LOCK_SECONDS = 0.25  # how long all other users wait for one who is locked
+_LONGEST_TEXT = 32_000
+_CHARACTERS_A_TOKEN = 4
 _log = logging.getLogger(__name__)
 
 
@@ -63,6 +65,11 @@ def scope_of(store: Store, owner: str) -> Scope | None:
     return identity and Scope(store, identity, via=VIA)
 
 
+def abridge(store: Store, sql: Sql) -> None:
+    """Bound a step's messages in bytes. Jobs read no more of a text than this, or than a window could show."""
+    sql.longest_text = max(_LONGEST_TEXT, _CHARACTERS_A_TOKEN * store.policy.max_tokens)
+
+
 def in_groups(waiting: Iterable[Waiting]) -> list[list[Waiting]]:
     """A user's jobs go together. One that waits for an LLM goes alone, and so does one that may fail again."""
     groups: defaultdict[object, list[Waiting]] = defaultdict(list)
@@ -81,6 +88,7 @@ def run_steps(
     until = {seen: store.now() + _lease(store, seen) for seen in group}
 
     def reads(ahead: Sql, job: Job) -> None:
+        abridge(store, ahead)
         if job.queue == group[0].queue:
             users.identity(ahead)
         _HANDLERS[job.queue.kind].first_reads(store, ahead, job)
@@ -95,6 +103,7 @@ def run_steps(
     if identity is None:
         return Outcome()
     scope = Scope(store, identity, via=VIA)
+    abridge(store, scope.sql)
     scope.sql.take_answers(sql)
     return _Claim(scope, lock_wait, abandoned or threading.Event()).run(claimed)
 
@@ -166,12 +175,14 @@ class _Claim:
         lease = next(iter(results)).lease
 
         def reads(sql: Sql) -> None:
+            abridge(self._scope.store, sql)
             jobs.still_held(sql, lease)
             for result in results.values():
                 if isinstance(result, Step):
                     result.reads(sql)
 
         def work(write: Write) -> None:
+            abridge(self._scope.store, write)
             more_queued = jobs.still_held(write, lease)
             for job, result in results.items():
                 if job.queue not in more_queued:  # another worker has taken it over
