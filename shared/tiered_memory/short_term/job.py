@@ -18,7 +18,7 @@ from tiered_memory.storage.jobs import Job
 from tiered_memory.storage.links import Statement
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
-from tiered_memory.storage.sql import Row
+from tiered_memory.storage.sessions import StoredSession
 from tiered_memory.storage.write import Write
 from tiered_memory.text.tokens import estimate_tokens
 
@@ -31,8 +31,10 @@ _EPISODES_A_STEP = 16
 
 def digest_session(scope: Scope, job: Job) -> Step:
     store, now = scope.store, scope.store.now()
-    if (row := sessions.next_to_digest(scope.sql)) is None:
+    due = sessions.to_digest(scope.sql)
+    if not due:
         return Step()
+    row = due[0]
     window = _window(store, messages.newest(scope.sql, row.session, now=now, limit=20 * store.policy.max_turns))
     first_shown = window[-1].items[0] if window else 0
     start = row.digested_to + 1
@@ -45,6 +47,7 @@ def digest_session(scope: Scope, job: Job) -> Step:
     def commit(write: Write) -> None:
         current = sessions.read(write, row.session)
         if current is None or (current.version, current.digested_to) != (row.version, row.digested_to):
+            write.enqueue(job.queue, 0)
             return
         # The next update is due `summary_every` turns after a full window. What was added meanwhile counts towards it.
         turns = (store.policy.max_turns if left else len(window)) + current.open_turns - row.open_turns
@@ -52,8 +55,10 @@ def digest_session(scope: Scope, job: Job) -> Step:
         folded = {"digest": asdict(working), "digested_to": left[-1].item} if left else {}
         more = len(left) == _MESSAGES_A_STEP or turns >= store.policy.max_turns + store.policy.summary_every
         sessions.change(write, row.session, **folded, open_turns=turns, open_tokens=tokens, digest_due=more)
+        if more:
+            write.enqueue(job.queue, 0)
 
-    return Step(commit, resume_from=0)
+    return Step(commit, resume_from=0 if due[1:] else None, reads=lambda sql: sessions.read(sql, row.session))
 
 
 def keep_episodes(scope: Scope) -> Step:
@@ -78,7 +83,7 @@ def keep_episodes(scope: Scope) -> Step:
     return Step(commit, resume_from=0 if len(ended) == _EPISODES_A_STEP else None)
 
 
-def _episode(scope: Scope, row: Row) -> tuple[StoredMemory, int] | None:
+def _episode(scope: Scope, row: StoredSession) -> tuple[StoredMemory, int] | None:
     """The running summary with the last turns folded in, and the time at which the conversation ended."""
     store, now = scope.store, scope.store.now()
     working, start, turns, last = Digest(**row.digest) if row.digest else Digest(), row.digested_to + 1, 0, None

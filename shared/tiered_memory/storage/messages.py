@@ -3,14 +3,14 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
-from sqlalchemy import Select, bindparam, delete, or_, select, update
+from sqlalchemy import Select, bindparam, case, delete, func, or_, select, update
 
 from tiered_memory.storage import sessions
 from tiered_memory.storage.columns import key_hash, micros, moment, to_json
-from tiered_memory.storage.sql import Sql, among, mine
+from tiered_memory.storage.sql import Row, Sql, among, mine, padded_batches
 from tiered_memory.storage.tables import messages
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Message
@@ -34,6 +34,8 @@ class StoredMessage:
     """The key of the cleared message that `sync` was sent again."""
     utc_offset: int = 0
     """In seconds, as the message's time was given. It tells which day "tomorrow" is where no zone is set."""
+    abridged: bool = False
+    """Only the beginning of its text was read: see `Sql.longest_text`."""
 
     def __post_init__(self) -> None:
         if self.message.at is not None and (offset := self.message.at.utcoffset()):
@@ -130,14 +132,43 @@ _NEWEST = (
     .limit(bindparam("most"))
 )
 _OLDEST = _STORED.where(_c.item >= bindparam("start"), _UNEXPIRED).order_by(_c.item).limit(bindparam("most"))
-_OLDEST_VISIBLE = _OLDEST.where(_IN_SESSION, _c.cleared == False)  # noqa: E712
+_OLDEST_IN_SESSION = _OLDEST.where(_IN_SESSION)
+_OLDEST_VISIBLE = _OLDEST_IN_SESSION.where(_c.cleared == False)  # noqa: E712
 _BY_KEY = _STORED.where(among(_c.key))
+_ONE = _STORED.where(_c.item == bindparam("of_item"))
+_SMALL_BODY = case((func.length(_c.body) <= bindparam("longest"), _c.body)).label("body")
 _CHANGE = update(messages).where(mine(messages), among(_c.item))
 _DELETE = delete(messages).where(mine(messages), among(_c.item))
 
 
 def _stored(sql: Sql, query: Select[Any], **values: Any) -> list[StoredMessage]:
-    return [from_row(row) for row in sql.rows(query, **values)]
+    if sql.longest_text is None:
+        return [from_row(row) for row in sql.rows(query, **values)]
+    return _completed(sql, sql.rows(_without_large_bodies(query), **values, longest=sql.longest_text))
+
+
+@lru_cache(maxsize=32)
+def _without_large_bodies(query: Select[Any]) -> Select[Any]:
+    return query.with_only_columns(*(_SMALL_BODY if each is _c.body else each for each in query.selected_columns))
+
+
+def _completed(sql: Sql, rows: Iterable[Row]) -> list[StoredMessage]:
+    """The large messages are read one at a time. One that has gone meanwhile is blank, since callers count rows."""
+    found = []
+    for row in rows:
+        if row.body is not None:
+            found.append(from_row(row))
+            continue
+        whole = sql.row(_ONE, of_item=row.item) or row._replace(body={}, recallable=False)
+        found.append(_abridged(from_row(whole), sql.longest_text))
+    return found
+
+
+def _abridged(stored: StoredMessage, longest: int | None) -> StoredMessage:
+    message = stored.message
+    calls = [call | {"function": call.get("function", {}) | {"arguments": "{}"}} for call in message.tool_calls]
+    message = replace(message, content=message.text[:longest], tool_calls=calls, native={})
+    return replace(stored, message=message, abridged=True)
 
 
 def insert(write: Write, new: Iterable[StoredMessage]) -> None:
@@ -162,7 +193,7 @@ def remove(write: Write, items: Iterable[int]) -> None:
 
 
 def by_keys(sql: Sql, keys: Iterable[str]) -> dict[str, StoredMessage]:
-    return {stored.key: stored for stored in map(from_row, sql.rows_among(_BY_KEY, keys))}
+    return {stored.key: stored for batch in padded_batches(keys) for stored in _stored(sql, _BY_KEY, among=batch)}
 
 
 def newest(sql: Sql, session: str, *, now: int, limit: int | None, before: int = _LAST) -> list[StoredMessage]:
@@ -176,7 +207,7 @@ def oldest(sql: Sql, *, start: int, now: int, limit: int) -> list[StoredMessage]
 
 
 def of_session(sql: Sql, session: str, *, start: int, now: int, limit: int, cleared_too: bool) -> list[StoredMessage]:
-    query = _OLDEST.where(_IN_SESSION) if cleared_too else _OLDEST_VISIBLE
+    query = _OLDEST_IN_SESSION if cleared_too else _OLDEST_VISIBLE
     return _stored(sql, query, of_session=session, start=start, now=now, most=limit)
 
 

@@ -52,7 +52,7 @@ _TOUCH = text("""
 """).bindparams(bindparam("session_id", type_=AnyText))
 _CHANGE = update(sessions).where(_THIS)
 _DROP_DIGEST = _CHANGE.values(digested_to=func.coalesce(sessions.c.summaries_after, 0))
-_DIGEST_DUE = _STORED.where(mine(sessions), sessions.c.digest_due).limit(1)
+_DIGEST_DUE = _STORED.where(mine(sessions), sessions.c.digest_due).limit(2)
 _AMONG = _STORED.where(mine(sessions), among(sessions.c.session))
 
 
@@ -112,9 +112,9 @@ def page(sql: Sql, *, limit: int | None, after: str | None) -> list[Named]:
     return [Named(*row) for row in sql.rows(query.order_by(sessions.c.session_id).limit(limit))]
 
 
-def next_to_digest(sql: Sql) -> StoredSession | None:
-    row = sql.row(_DIGEST_DUE)
-    return row and StoredSession(*row)
+def to_digest(sql: Sql) -> list[StoredSession]:
+    """The next one, and one more if there is."""
+    return [StoredSession(*row) for row in sql.rows(_DIGEST_DUE)]
 
 
 def ended(sql: Sql, *, silent_since: int, limit: int) -> list[StoredSession]:

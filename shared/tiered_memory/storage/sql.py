@@ -36,6 +36,13 @@ def batches(values: Iterable[T], size: int = _MOST_VALUES) -> Iterator[list[T]]:
         yield batch
 
 
+def padded_batches(values: Iterable[T]) -> Iterator[list[T]]:
+    """Lists for `among`. Each length is compiled on its own, so they keep to a few lengths."""
+    for batch in batches(values):
+        step = 1 << max(0, len(batch).bit_length() - 2)
+        yield batch + batch[-1:] * (-len(batch) % step)
+
+
 class Sql:
     """Runs on the given connection, or else borrows one for each round trip."""
 
@@ -81,11 +88,11 @@ class Sql:
         self._send(Query(statement, self._owned(values)))
 
     def rows_among(self, statement: Executable, wanted: Iterable[Any], **values: Any) -> list[Row]:
-        return [row for batch in batches(wanted) for row in self.rows(statement, among=_padded(batch), **values)]
+        return [row for batch in padded_batches(wanted) for row in self.rows(statement, among=batch, **values)]
 
     def run_among(self, statement: Executable, wanted: Iterable[Any], **values: Any) -> None:
-        for batch in batches(wanted):
-            self.send(statement, among=_padded(batch), **values)
+        for batch in padded_batches(wanted):
+            self.send(statement, among=batch, **values)
 
     def insert(self, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
         """All rows must name the same columns. They are not sent by COPY, which row-level security refuses."""
@@ -158,12 +165,6 @@ def _is_same(asked: Query, query: Query) -> bool:
     if asked.statement is not query.statement or isinstance(asked.values, list) or isinstance(query.values, list):
         return False
     return {**asked.values, "now": None} == {**query.values, "now": None}
-
-
-def _padded(values: list[T]) -> list[T]:
-    """Each length of list is compiled on its own, so keep to a few lengths."""
-    step = 1 << max(0, len(values).bit_length() - 2)
-    return values + values[-1:] * (-len(values) % step)
 
 
 @cache

@@ -77,14 +77,15 @@ _SAVE = update(users).where(mine(users))
 _NEVER = 2**62
 # Each is one step into an index, which cannot serve `!=`.
 _FIRST = select(users.c.dimension).order_by(users.c.embedder, users.c.dimension).limit(1)
-_ANY_DIMENSION = _FIRST.where(users.c.embedder == bindparam("embedder"), users.c.dimension > 0)
+_OF_EMBEDDER = _FIRST.where(users.c.embedder == bindparam("embedder"))
+_ANY_DIMENSION = _OF_EMBEDDER.where(users.c.dimension > 0)
 _OTHER_EMBEDDERS = [
     _FIRST.where(users.c.embedder < bindparam("embedder")),
     _FIRST.where(users.c.embedder > bindparam("embedder")),
 ]
 _OTHER_DIMENSIONS = [
     _ANY_DIMENSION.where(users.c.dimension < bindparam("dimension")),
-    _ANY_DIMENSION.where(users.c.dimension > bindparam("dimension")),
+    _OF_EMBEDDER.where(users.c.dimension > bindparam("dimension")),
 ]
 
 

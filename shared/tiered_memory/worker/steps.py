@@ -21,7 +21,7 @@ from tiered_memory.runtime.step import Step
 from tiered_memory.runtime.store import Store
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.short_term.job import digest_session, keep_episodes
-from tiered_memory.storage import jobs, users
+from tiered_memory.storage import jobs, sessions, users
 from tiered_memory.storage.connect import Locked
 from tiered_memory.storage.jobs import Job, Queue, Waiting
 from tiered_memory.storage.sql import Sql
@@ -46,7 +46,7 @@ class _Handler(NamedTuple):
 _HANDLERS = {
     queues.INDEX: _Handler(indexing.index, indexing.first_reads),
     queues.LEARN: _Handler(learning.learn, learning.first_reads),
-    queues.DIGEST: _Handler(digest_session),
+    queues.DIGEST: _Handler(digest_session, lambda store, sql, job: sessions.to_digest(sql)),
     queues.EPISODES.kind: _Handler(lambda scope, job: keep_episodes(scope)),
 }
 _Results = dict[Job, Step | Exception]
