@@ -1,5 +1,6 @@
 """What a turn costs on PostgreSQL, counted on the wire."""
 
+import threading
 from itertools import count
 
 import pytest
@@ -8,6 +9,8 @@ from tests.faults.cutting_proxy import CuttingProxy
 from tests.faults.intact import said
 from tests.support.databases import fresh_database
 from tests.support.services import wait_until
+from tiered_memory import Policy
+from tiered_memory.storage.redis_cache import RedisCache
 
 WARMING = 4
 
@@ -73,3 +76,26 @@ def test_a_turn_with_its_background_work_takes_at_most_twelve(proxy, open_store,
     counts = [trips(proxy, turn) for _ in range(WARMING + 18)][WARMING:]  # with two updates of the summary
 
     assert sum(counts) <= 12 * len(counts)
+
+
+def test_masking_and_redis_wait_for_no_lock_and_hold_none(open_store, tmp_path, redis_url, monkeypatch):
+    memory = open_store(tmp_path / "memory.db", redis_url=redis_url, policy=Policy(learn=False))
+    chat = memory.user("ana").session("chat")
+    chat.add(said("note first"))
+    others_got_through = []
+
+    def after_another_write(function):
+        def call(*arguments, **keywords):
+            other = threading.Thread(target=chat.set_goal, args=(None,))
+            other.start()
+            other.join(5)
+            others_got_through.append(not other.is_alive())
+            return function(*arguments, **keywords)
+
+        return call
+
+    monkeypatch.setattr(RedisCache, "prepend", after_another_write(RedisCache.prepend))
+    monkeypatch.setattr("tiered_memory.runtime.store.mask_secrets", after_another_write(str))
+    chat.add(said("note second"))
+
+    assert others_got_through == [True, True]

@@ -1,6 +1,6 @@
 """Putting messages and memories into the archive, and taking them out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.users import random_stamp
 from tiered_memory.storage.write import Write
+from tiered_memory.types import Message
 
 INDEX_FORMAT = 3
 """Raise it when `indexed` gives something else for the same chunk: a store is then re-indexed when it is opened."""
@@ -34,8 +35,26 @@ class Piece(NamedTuple):
     head: dict[str, Any]
 
 
-def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage]) -> None:
-    _add(store, write, [piece for stored in messages if stored.recallable for piece in _message_pieces(store, stored)])
+Analysed = Mapping[tuple[str, str | None], list[Piece]]
+"""By text and speaker."""
+
+
+def analyse(store: Store, messages: Iterable[Message]) -> Analysed:
+    """The slow part of adding messages, which needs no lock: masking, cutting and stemming."""
+    said = {(message.text, message.name) for message in messages}
+    return {(text, speaker): _read_pieces(store, store.mask(text), speaker) for text, speaker in said}
+
+
+def add_messages(store: Store, write: Write, messages: Iterable[StoredMessage], analysed: Analysed) -> None:
+    """Those that are not among the `analysed` are analysed here."""
+    pieces = []
+    for stored in messages:
+        if stored.recallable:
+            said = stored.message.text, stored.message.name
+            read = analysed[said] if said in analysed else analyse(store, [stored.message])[said]
+            head = _message_head(stored)
+            pieces += [_with_head(piece, head) for piece in read]
+    _add(store, write, pieces)
 
 
 def add_memories(store: Store, write: Write, memories: Iterable[StoredMemory]) -> None:
@@ -82,19 +101,17 @@ def _repack(store: Store, write: Write, number: int) -> None:
         write.enqueue(queues.indexing(store), number)
 
 
-def _message_pieces(store: Store, stored: StoredMessage) -> Iterator[Piece]:
-    message = stored.message
-    head = {
+def _message_head(stored: StoredMessage) -> dict[str, Any]:
+    return {
         "item": stored.item,
         "at": stored.at,
         "valid_to": NEVER,
         "expires_at": stored.expires_at or NEVER,
         "session": label_hash(stored.session_id),
         "kind": label_hash(MESSAGE),
-        "role": ROLES[message.role],
+        "role": ROLES[stored.message.role],
         "weight": stored.weight,
     }
-    return _pieces(store, store.mask(message.text), head, speaker=message.name)
 
 
 def _searched_text(memory: StoredMemory) -> str:
@@ -119,25 +136,36 @@ def _memory_head(memory: StoredMemory) -> dict[str, Any]:
     }
 
 
-def _pieces(store: Store, text: str, head: dict[str, Any], *, speaker: str | None = None) -> Iterator[Piece]:
+def _pieces(store: Store, text: str, head: dict[str, Any]) -> list[Piece]:
+    return [_with_head(piece, head) for piece in _read_pieces(store, text, None)]
+
+
+def _read_pieces(store: Store, text: str, speaker: str | None) -> list[Piece]:
     max_tokens = store.embedder.max_tokens if store.embedder else None
-    return (indexed(piece, head, speaker=speaker) for piece in split(text, max_tokens))
+    return [_read(piece, speaker) for piece in split(text, max_tokens)]
 
 
 def indexed(text: str, head: dict[str, Any], *, speaker: str | None) -> Piece:
     """A chunk with all that is read from its words."""
+    return _with_head(_read(text, speaker), head)
+
+
+def _with_head(piece: Piece, head: dict[str, Any]) -> Piece:
+    days = days_away(piece.text, moment(head["at"])) if piece.head["traits"] & TIME else 0
+    return piece._replace(head=head | piece.head | {"days_away": days})
+
+
+def _read(text: str, speaker: str | None) -> Piece:
     words = [term_hash(term) for term in terms(text)]
     first_name, second_name = name_hashes(speaker)
-    found = traits(text)
     read = {
         "length": min(len(words), 0xFFFF),
         "term_count": len(words),
-        "traits": found,
-        "days_away": days_away(text, moment(head["at"])) if found & TIME else 0,
+        "traits": traits(text),
         "speaker": first_name,
         "second_name": second_name,
     }
-    return Piece(text, np.array(words, TERM).tobytes(), head | read)
+    return Piece(text, np.array(words, TERM).tobytes(), read)
 
 
 def _add(store: Store, write: Write, pieces: Sequence[Piece]) -> None:

@@ -48,11 +48,18 @@ def _messages(store: Store, sql: Sql, job: Job) -> list[StoredMessage]:
     return messages.oldest(sql, start=job.start, now=store.now(), limit=_MESSAGES_A_STEP)
 
 
+def _whole(scope: Scope, stored: StoredMessage) -> StoredMessage:
+    if not stored.abridged:
+        return stored
+    return messages.by_keys(Sql(scope.store.database, scope.owner), [stored.key]).get(stored.key, stored)
+
+
 def _by_extractors(scope: Scope, read: Sequence[StoredMessage]) -> tuple[list[Extraction], tuple[int, str] | None]:
     """A message on which an extractor fails is passed over, and parked for `maintain()` to try again."""
     extractors, found, failure = scope.store.policy.extractors, [], None
     for stored in extraction.unread(read, Learner.EXTRACTORS) if extractors else ():
-        message = replace(deepcopy(stored.message), content=scope.store.mask(stored.message.text))
+        whole = _whole(scope, stored).message
+        message = replace(deepcopy(whole), content=scope.store.mask(whole.text))
         try:
             findings = [recorder.checked(scope, each) for extractor in extractors for each in extractor(message) or ()]
         except Exception as error:  # noqa: BLE001 - the user's code, at the job boundary

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tiered_memory.archive import contents
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import narrow_marks, resent, working_memory
 from tiered_memory.short_term.alignment import Alignment, Line, align
@@ -16,27 +17,32 @@ from tiered_memory.turn.add import Arrival, write_messages
 from tiered_memory.types import Message
 
 _SPARE_LINES = 32
+_USUALLY_NEW = 2
 
 
 def sync(scope: Scope, session_id: str, history: Sequence[Message], *, learn: bool) -> list[Message]:
     if not history:
         return []
     session = sessions.key_of(session_id)
+    analysed = contents.analyse(scope.store, history[-_USUALLY_NEW:] if learn else ())
 
     def reads(sql: Sql) -> None:
         tombstones.narrow(sql, session)
         _last_places(sql, session, _first_look(history))
         sessions.read(sql, session)
 
-    return scope.write(lambda write: _Sync(scope, write, session_id, learn=learn).run(history), reads=reads)
+    return scope.write(lambda write: _Sync(scope, write, session_id, analysed, learn=learn).run(history), reads=reads)
 
 
 class _Sync:
-    def __init__(self, scope: Scope, write: Write, session_id: str, *, learn: bool) -> None:
+    def __init__(
+        self, scope: Scope, write: Write, session_id: str, analysed: contents.Analysed, *, learn: bool
+    ) -> None:
         self._scope = scope
         self._write = write
         self._session_id = session_id
         self._session = sessions.key_of(session_id)
+        self._analysed = analysed
         self._learn = learn
         self._stored: dict[str | None, Outline] = {}
         """By key, the messages of the transcript that the history names by id."""
@@ -141,7 +147,7 @@ class _Sync:
         return arrivals
 
     def _add(self, arrivals: Sequence[Arrival]) -> list[Message]:
-        return write_messages(self._scope, self._write, self._session_id, arrivals) if arrivals else []
+        return write_messages(self._scope, self._write, self._session_id, arrivals, self._analysed) if arrivals else []
 
     def _key(self, message: Message) -> str | None:
         return None if message.id is None else messages.key_of(self._session_id, message.id)
