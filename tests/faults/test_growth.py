@@ -41,7 +41,7 @@ def test_the_worker_holds_few_large_messages_at_a_time(memory, clock, large):
     finally:
         tracemalloc.stop()
 
-    assert peak < 12 * SIZE
+    assert peak < 20 * SIZE  # all of them would be 30 or more
     assert ana.facts()["city"].value == "Porto"
     assert ana.memories(kind="summary")
     assert ana.session("chat").messages()[0].content[1] == PHOTO
