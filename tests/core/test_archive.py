@@ -119,6 +119,8 @@ def test_redis_keeps_the_window_for_half_an_hour_and_embeddings_for_an_hour(open
     memory.user("ana").session("old").clear()
     chat.add(user("hello"))
     memory.flush()
+    chat.context("my kettle")
+    memory._store.cache.clear()  # as in another process
     for key in server.scan_iter(f"*{memory.id}*window*"):
         server.expire(key, 60)
     memory._store.database.read(lambda connection: connection.exec_driver_sql("UPDATE tm_messages SET body = '{}'"))

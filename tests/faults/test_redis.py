@@ -8,6 +8,7 @@ import pytest
 
 from tests.faults.intact import assert_intact, notes, said, say_each
 from tests.support.services import Redis, redis_cluster, wait_until
+from tiered_memory import Policy
 from tiered_memory.storage.redis_cache import RIGHTS
 
 
@@ -38,6 +39,22 @@ def restricted(server, *changes):
     rights = re.search(r"ACL SETUSER memory on >PASSWORD (.*)", manual)[1].split()
     server.client.execute_command("ACL", "SETUSER", "memory", "reset", "on", ">secret", *rights, *changes)
     return server.url.replace("//", "//memory:secret@")
+
+
+def test_a_window_that_adds_extend_in_redis_is_the_databases(open_store, tmp_path, server):
+    path, policy = str(tmp_path / "memory.db"), Policy(max_turns=2, cache_mb=0)
+    cached, plain = open_store(path, redis_url=server.url, policy=policy), open_store(path, policy=policy)
+    chat = cached.user("ana").session("chat")
+    chat.add(said("note first"))
+    window(cached)
+    [key] = server.client.keys("*window*")
+
+    for size in (1, 2, 1, 5, 9, 1):
+        chat.add([said(f"{text}\n第二行") for text in notes(f"w{size}", size)])
+        newest = server.client.get(key).splitlines()[1:]
+        assert len(newest) == min(len(chat.messages()), 6)
+        assert chat.messages()[-1].id.encode() in newest[0]
+        assert window(cached) == window(plain)
 
 
 def test_the_rights_in_the_manual_are_enough(open_store, tmp_path, server):
