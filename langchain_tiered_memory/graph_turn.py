@@ -127,6 +127,8 @@ class GraphTurn:
         return text_of(message) in self._reworded or self._said.quoted_in(text_of(message)) is not None
 
     def _finish(self, output: Any) -> None:
+        if output is runs.ABANDONED and not any(map(is_reply, self._offered)):
+            return
         teaching = [each for each in self._writers if each.options.learn]
         self.save((teaching or self._writers)[0], output, finished=not self._graph.interrupted)
 

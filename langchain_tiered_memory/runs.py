@@ -19,6 +19,8 @@ from langchain_core.tracers.context import register_configure_hook
 
 from tiered_memory.runtime import nesting
 
+ABANDONED = object()
+
 _TASK_IDS = re.compile(r":[^|]*")
 
 
@@ -62,7 +64,10 @@ def current(config: RunnableConfig | None = None) -> Run | None:
 
 
 def at_end(run: Run, key: Any, act: Callable[[Any], None]) -> None:
-    """Call `act` with the run's output if it succeeds or is interrupted, once for each key. Its errors are raised."""
+    """Call `act` once for each key, unless the run fails. Its errors are raised.
+
+    It is given the run's output, or `ABANDONED` if the caller closed the run's stream before its end.
+    """
     if run.id in _open:
         _last_acts.setdefault(run.id, {}).setdefault(key, act)
 
@@ -123,6 +128,11 @@ class _Finisher(BaseCallbackHandler):
         for act in _last_acts.pop(event["run_id"], {}).values():
             act(outputs)
 
+    def on_chain_error(self, error: BaseException, **event: Any) -> None:
+        if isinstance(error, GeneratorExit):
+            self.on_chain_end(ABANDONED, **event)
+        _last_acts.pop(event["run_id"], None)
+
 
 def _begin(event: Mapping[str, Any], input: Any = None) -> Run:
     # A run that is given callbacks of its own names no parent.
@@ -136,10 +146,10 @@ def _begin(event: Mapping[str, Any], input: Any = None) -> Run:
 def _drop(run: Run) -> None:
     """With those within it: a cancelled tool reports neither an end nor an error."""
     _open.pop(run.id, None)
-    _last_acts.pop(run.id, None)
     if run.parent:
         run.parent.children.discard(run)
     for child in list(run.children):
+        _last_acts.pop(child.id, None)
         _drop(child)
 
 

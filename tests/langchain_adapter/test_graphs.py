@@ -512,3 +512,27 @@ async def test_one_graph_serves_many_users_at_once(memory, saver):
     await app.abatch([{"messages": user} for user in users], [config(user, user) for user in users])
 
     assert [stored(memory, user, user) for user in users] == [[user, f"re {user}"] for user in users]
+
+
+async def test_a_stream_that_is_left_after_the_reply_stores_it(memory):
+    app = in_a_row(agent=agent_of(Model("one two three"), memory), log=lambda _: None)
+
+    stream = app.stream({"messages": "a"}, config(), stream_mode="updates")
+    next(stream)
+    stream.close()
+    stream = app.astream({"messages": "b"}, config(), stream_mode="updates")
+    await anext(stream)
+    await stream.aclose()
+
+    assert stored(memory) == ["a", "one two three", "b", "one two three"] and not runs._last_acts
+
+
+def test_a_failed_graph_is_stored_when_it_is_resumed(memory):
+    model = Model(TimeoutError(), "Second.")
+    app = in_a_row(InMemorySaver(), first=agent_of(Model("First."), memory), second=agent_of(model, memory))
+
+    with pytest.raises(TimeoutError):
+        say(app, "Hi")
+    app.invoke(None, config())
+
+    assert stored(memory) == ["Hi", "First.", "Second."] and received(model) == ["Hi", "First."]
