@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
@@ -30,7 +31,8 @@ class HeldTurn:
         messages = context._with_question()
         question = max(place for place, message in enumerate(messages) if message.role == "user")
         own = {message.id for message in turn} - {None}
-        window = [message for message in messages[:question] if message.id not in own]
+        # After an interrupt, or on going back to a checkpoint, the transcript has some of this turn already.
+        window = takewhile(lambda message: message.id not in own, messages[:question])
         return to_request(
             [*instructions, *window, *self._up_to_question(turn), *messages[question + 1 :]], context.text
         )

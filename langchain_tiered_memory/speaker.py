@@ -30,6 +30,7 @@ class Speaker:
         self._held = HeldTurn(conversation, run.path if run else "")
         self._nested = place.in_tool or place.kept
         self._turn = graph_turn(place.graph, run, conversation) if place.graph and run and not self._nested else None
+        self._answers_user = False
         self._opening: tuple[str | None, _Part] | None = None
 
     def join(self, given: Sequence[BaseMessage], now: Sequence[BaseMessage]) -> None:
@@ -69,18 +70,18 @@ class Speaker:
                 message.response_metadata[UNWRITTEN] = True
 
     def finish(self, made: Sequence[BaseMessage]) -> None:
-        answered_user = self._opening is not None and not self._opening[1].task
-        if self._turn and self._conversation.options.write and answered_user:
+        if self._turn and self._conversation.options.write and self._answers_user:
             self._turn.offer(made)
 
     def _part(self, said: Sequence[BaseMessage]) -> _Part:
         """It is decided once, unless other middleware has since trimmed the messages."""
         if self._opening:
             first, part = self._opening
-            if not part.start or (part.start < len(said) and said[part.start].id == first):
+            if part.task or part.start is None or (part.start < len(said) and said[part.start].id == first):
                 return part
         part = self._find_part(said)
-        self._opening = (said[part.start].id if part.start else None, part)
+        self._opening = (None if part.task or part.start is None else said[part.start].id, part)
+        self._answers_user |= not part.task
         return part
 
     def _find_part(self, said: Sequence[BaseMessage]) -> _Part:

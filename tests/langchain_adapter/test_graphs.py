@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict
 import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, SummarizationMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -536,3 +536,28 @@ def test_a_failed_graph_is_stored_when_it_is_resumed(memory):
     app.invoke(None, config())
 
     assert stored(memory) == ["Hi", "First.", "Second."] and received(model) == ["Hi", "First."]
+
+
+def test_a_node_whose_question_is_summarised_away_is_sent_the_summary(memory, saver):
+    model = Model("a1", calling(c1=("weather", {"city": "A"})), "a2")
+    summarise = SummarizationMiddleware(Model(TASK), trigger=("messages", 3), keep=("messages", 1))
+    app = in_a_row(saver, agent=agent_of(model, memory, summarise, tools=[weather]))
+
+    say(app, "q1")
+    say(app, "q2")
+
+    summary, *step = received(model)
+    assert TASK in summary and step == ["", "Sunny in A"]
+    assert stored(memory) == ["q1", "a1", "q2", "", "Sunny in A", "a2"]
+    assert_taught_nothing(memory)
+
+
+def test_a_node_that_is_replayed_does_not_see_its_earlier_reply(memory):
+    model = Model("One", "Two")
+    app = in_a_row(InMemorySaver(), agent=agent_of(model, memory))
+    say(app, "Hi")
+    [before] = [each.config for each in app.get_state_history(config()) if each.next == ("agent",)]
+
+    app.invoke(None, {"configurable": {**before["configurable"], "user_id": "ana"}})
+
+    assert received(model) == ["Hi"] and stored(memory) == ["Hi", "One", "Two"]
