@@ -238,6 +238,16 @@ def test_an_error_among_statements_sent_together_keeps_its_cause(url, open_store
     assert_intact(memory, url, notes("a", 4))
 
 
+@pytest.mark.parametrize(("limit", "value"), [("_PLAN_SECONDS", 0), ("_MOST_PREPARED", 3)])
+def test_plans_and_prepared_statements_are_dropped_unnoticed(url, open_store, monkeypatch, limit, value):
+    monkeypatch.setattr(f"tiered_memory.storage.postgres.{limit}", value)
+    memory = open_store(f"{url}?options=-cdefault_transaction_isolation%3Dserializable")
+
+    say_each(memory.user("ana").session("chat"), notes("a", 5))
+
+    assert_intact(memory, url, notes("a", 5))
+
+
 def test_pgvector_outside_the_search_path_names_its_fix(url, open_store):
     execute(url, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
 

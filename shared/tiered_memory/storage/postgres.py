@@ -36,6 +36,7 @@ class Answer(NamedTuple):
     changed: int
 
 
+_UNPREPARE = Request(b"DEALLOCATE ALL")
 _Signature = tuple[bytes, tuple[int, ...]]
 
 
@@ -68,7 +69,7 @@ class Connection(psycopg.Connection[Any]):
         """
         upkeep = self._upkeep()
         try:
-            preparing = self._send([*upkeep, *requests])
+            preparing = self._send([*requests, *upkeep])  # BEGIN must come first, to set its isolation level
             received = self.wait(self._receive())
         except BaseException:
             self.pgconn.finish()  # it is somewhere in the middle of a pipeline
@@ -81,12 +82,13 @@ class Connection(psycopg.Connection[Any]):
                 self._names_prepared.update([preparing[place]])
             else:
                 results.append(result)
-        return [self._answer(result) for result in results[len(upkeep) :]]
+        if _UNPREPARE in upkeep:
+            self._names_prepared.clear()
+        return [self._answer(result) for result in results[: len(requests)]]
 
     def _upkeep(self) -> list[Request]:
         if len(self._names_prepared) > _MOST_PREPARED:
-            self._names_prepared.clear()
-            return [Request(b"DEALLOCATE ALL")]
+            return [_UNPREPARE]
         # A plan made for a small table would be kept until ANALYZE, however the table grows.
         if self._names_prepared and time.monotonic() - self._planned_at > _PLAN_SECONDS:
             self._planned_at = time.monotonic()
