@@ -11,6 +11,7 @@ from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.inputs.messages import MessageLike, checked_messages
+from tiered_memory.inputs.where import checked_where
 from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
@@ -71,6 +72,7 @@ class Session:
         *,
         max_tokens: int | None = None,
         shared: Iterable[UserMemory] = (),
+        where: Mapping[str, Any] | None = None,
         note_use: bool = True,
     ) -> Context:
         """What to send to the model for `query`, by default the last user message. It stores no message.
@@ -82,9 +84,11 @@ class Session:
             max_tokens: A budget in place of the policy's. It bounds the tool steps too, unless the policy was given
                 `turn_tokens`.
             shared: Other users to recall from too.
+            where: A condition on metadata, as for `recall`. Of the profile it leaves out only what has one of the
+                fields and fails, such as an instruction that was given in a message that fails.
             note_use: False leaves the recalled memories to fade as if they had not been used.
         """
-        return self._context(query, max_tokens=max_tokens, shared=shared, note_use=note_use)
+        return self._context(query, max_tokens=max_tokens, shared=shared, where=checked_where(where), note_use=note_use)
 
     def _context(
         self, query: str | None = None, *, max_tokens: int | None = None, shared: Iterable[UserMemory] = (), **more: Any

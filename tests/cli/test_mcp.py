@@ -62,14 +62,14 @@ async def test_the_tools_name_no_user_and_mistakes_come_back_as_errors_with_thei
 async def test_one_call_tells_a_task_the_project_s_rules_and_the_user_s_lessons(store, tmp_path):
     shop = store.user("shop")
     cents = shop.remember("Money is always in integer cents", kind="instruction")
-    shop.remember("Each endpoint lives in api/routes", kind="passage")
+    shop.remember("Add each new endpoint to api/routes", kind="passage")
     shop.remember("The logo is drawn in teal", kind="passage")
     store.user("bo").remember("The refund endpoint is my secret project")
 
     async with served(tmp_path / "store.db", shared=["shop"]) as client:
         await call(client, "remember", text="Run the linter before each commit", kind="instruction")
         await call(client, "remember", text="Staging is down until March", pinned=True)
-        await call(client, "remember", text="A refund needs an idempotency token")
+        await call(client, "remember", text="The refund endpoint needs an idempotency token")
         await call(client, "remember", text="The wiki has moved")
         told = await call(client, "context", task="add a refund endpoint")
         listed, found = await call(client, "facts"), await call(client, "recall", query="logo")

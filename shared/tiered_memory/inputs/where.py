@@ -1,5 +1,6 @@
 """`where`: a condition on metadata, checked once and then tested on many values."""
 
+import json
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -27,6 +28,8 @@ class Comparison(NamedTuple):
 class Where(NamedTuple):
     parts: tuple["Where | Comparison", ...]
     needs_all: bool = True
+    spelled: str = ""
+    """As JSON, by which two conditions are known to be the same."""
 
     def matches(self, metadata: Mapping[str, Any]) -> bool:
         outcomes = (
@@ -37,6 +40,10 @@ class Where(NamedTuple):
         )
         return all(outcomes) if self.needs_all else any(outcomes)
 
+    def spares(self, metadata: Mapping[str, Any]) -> bool:
+        """True also of what has none of the fields asked about."""
+        return self.fields().isdisjoint(metadata) or self.matches(metadata)
+
     def fields(self) -> set[str]:
         return {name for part in self.parts for name in (part.fields() if isinstance(part, Where) else [part.field])}
 
@@ -44,7 +51,7 @@ class Where(NamedTuple):
 def checked_where(where: object) -> Where | None:
     """None if it rules nothing out."""
     given = checks.metadata(where, "where")
-    return _where(given) if given else None
+    return _where(given)._replace(spelled=json.dumps(given)) if given else None
 
 
 def comparable(value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tiered_memory.archive import contents
-from tiered_memory.long_term import ledger
+from tiered_memory.long_term import lasting, ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, tombstones
 from tiered_memory.storage.columns import key_hash, micros
@@ -66,5 +66,6 @@ def _stored(scope: Scope, write: Write, given: Remembered, reading: Reading, *, 
         changed_at=write.now,
         used_at=write.now,
     )
+    memory.notes = lasting.marked(memory)
     memory.weight = ledger.importance(scope.store, memory)
     return memory

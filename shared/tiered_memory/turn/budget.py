@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.inputs.where import Where
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import summary
 from tiered_memory.short_term.summary import Digest
@@ -29,6 +30,7 @@ class Setting(NamedTuple):
     goal: str | None
     working: Digest
     shared: Sequence[Scope]
+    where: Where | None
     shown_elsewhere: Sequence[Turn]
     """What the request holds besides the window, newest first: the running turn, or the application's own history."""
 
@@ -49,7 +51,7 @@ class Assembly:
 
     def run(self) -> Opening:
         window, block, goal = self._window, self._block, self._setting.goal
-        told = about_user.lines(self._scope, self._user, window, self._now)
+        told = about_user.lines(self._scope, self._user, window, self._setting.where, self._now)
         self._admit([Line("goal", goal, goal), *told.essential] if goal else told.essential, self._room)
         waiting = self._admit(told.binding, self._room // 2)
         essential_lines = len(block)
@@ -111,6 +113,7 @@ class Assembly:
             window.question.text,
             self._in_view(window.question.text, certain),
             shared=self._setting.shared,
+            where=self._setting.where,
             now=self._now,
             room=room,
         )

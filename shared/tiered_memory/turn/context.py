@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from tiered_memory.archive import cache as index_cache
 from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.inputs.where import Where
 from tiered_memory.language.salience import looks_back
 from tiered_memory.long_term import profile
 from tiered_memory.policy import Policy
@@ -33,6 +34,7 @@ _WIDENING = 2
 class Options:
     max_tokens: int | None = None
     shared: Sequence[Scope] = ()
+    where: Where | None = None
     note_use: bool = True
     window: bool = True
     """False if the application sends its own history: there are then no earlier turns, and no step is folded."""
@@ -77,7 +79,8 @@ class _Call:
     def context(self) -> Context:
         scope, options, here = self._scope, self._options, self._place
         sharers = tuple((other.store.id, other.owner) for other in options.shared)
-        key = Key(here.position, here.as_stored, (options.max_tokens, options.window, sharers))
+        condition = options.where and options.where.spelled
+        key = Key(here.position, here.as_stored, (options.max_tokens, options.window, sharers, condition))
         room = _room(self._policy, options, self._budget - self._question_tokens)
         sent = self._begun(running.last_sent(scope, self._session, key))
         is_alike = self._is_all_there_is(sent.request.full_opening)
@@ -128,6 +131,7 @@ class _Call:
             goal=self._row.goal if self._row else None,
             working=self._digest() if has_window else Digest(),
             shared=self._options.shared,
+            where=self._options.where,
             shown_elsewhere=running_turn if has_window else self._tail.turns,
         )
         window = Window(earlier, here.question, most=most, budget=self._budget, count=self._policy.token_counter)

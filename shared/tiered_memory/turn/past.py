@@ -5,6 +5,8 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.metadata import MetadataFilter
+from tiered_memory.inputs.where import Where
 from tiered_memory.policy.defaults import Default
 from tiered_memory.recall import pipeline
 from tiered_memory.recall.cards import Card
@@ -53,6 +55,7 @@ def lines(
     in_view: InView,
     *,
     shared: Sequence[Scope],
+    where: Where | None,
     now: int,
     room: int | None = None,
 ) -> Past:
@@ -65,7 +68,9 @@ def lines(
         if known is None:
             continue
         own = source is scope
-        filters = Filters(now=now, without_items=in_view.items if own else ())
+        filters = Filters(
+            now=now, where=MetadataFilter.of(where, source.sql), without_items=in_view.items if own else ()
+        )
         recalled = pipeline.recall(
             source,
             known,

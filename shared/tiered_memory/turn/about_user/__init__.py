@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from tiered_memory.inputs.where import Where
 from tiered_memory.language.cues import Cue, cues_of
 from tiered_memory.language.notes import LIMIT
 from tiered_memory.language.notes.topics import says_no_more
@@ -15,6 +16,7 @@ from tiered_memory.storage.columns import moment
 from tiered_memory.storage.users import User
 from tiered_memory.turn.about_user import bearing, later_words
 from tiered_memory.turn.about_user.entries import Entry, Standing, entries_of
+from tiered_memory.turn.about_user.narrowed import narrowed
 from tiered_memory.turn.block import Line
 from tiered_memory.turn.past import Past
 from tiered_memory.types import Message, Source
@@ -25,8 +27,9 @@ _FOR_NOTES = 0.25
 _MOST_TRIED = 60
 
 
-def lines(scope: Scope, user: User | None, window: Window, now: int) -> "AboutUser":
-    return AboutUser(scope, profile.profile(scope, user, now) if user else Profile([], []), user, window)
+def lines(scope: Scope, user: User | None, window: Window, where: Where | None, now: int) -> "AboutUser":
+    known = profile.profile(scope, user, now) if user else Profile([], [])
+    return AboutUser(scope, narrowed(scope.sql, known, where) if where else known, user, window)
 
 
 class AboutUser:
