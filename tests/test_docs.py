@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tiered_memory
-from tiered_memory import Policy, Session, TieredMemory, UserMemory
+from tiered_memory import Browser, Policy, Session, TieredMemory, UserMemory
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -61,7 +61,7 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-@pytest.mark.parametrize("handle", [TieredMemory, UserMemory, Session])
+@pytest.mark.parametrize("handle", [TieredMemory, UserMemory, Session, Browser])
 def test_the_reference_gives_each_methods_signature(handle):
     for name, method in vars(handle).items():
         if name[0] != "_" and inspect.isfunction(method) and not inspect.iscoroutinefunction(method):

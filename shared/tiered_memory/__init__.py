@@ -1,5 +1,7 @@
 """Tiered Memory: short-term, long-term and archive memory for LLM applications."""
 
+from tiered_memory.browse.browser import Browser
+from tiered_memory.browse.values import Counts, Loss, Page, Record
 from tiered_memory.errors import InvalidInput, NotFound, StorageUnavailable, TieredMemoryError
 from tiered_memory.memory import TieredMemory
 from tiered_memory.models.openai import OpenAIEmbedder, OpenAILLM
@@ -11,20 +13,25 @@ from tiered_memory.user import UserMemory
 
 __all__ = [
     "AuditEntry",
+    "Browser",
     "Check",
     "Context",
     "Conversation",
+    "Counts",
     "Finding",
     "Health",
     "Hit",
     "InvalidInput",
     "Item",
+    "Loss",
     "Memory",
     "Message",
     "NotFound",
     "OpenAIEmbedder",
     "OpenAILLM",
+    "Page",
     "Policy",
+    "Record",
     "Session",
     "StorageUnavailable",
     "TieredMemory",

@@ -9,6 +9,7 @@ import os
 import uuid
 from collections.abc import Callable
 from datetime import datetime, tzinfo
+from itertools import islice
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
@@ -22,6 +23,7 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.startup import open_store
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.storage import users
+from tiered_memory.storage.distribute import distribute
 from tiered_memory.storage.users import Identity
 from tiered_memory.types import Health, Id
 from tiered_memory.user import UserMemory
@@ -32,6 +34,7 @@ from tiered_memory.worker.threads import Worker
 __all__ = ["TieredMemory"]
 
 _log = logging.getLogger(__name__)
+_USERS_SAMPLED = 20
 
 OPEN: WeakValueDictionary[str, TieredMemory] = WeakValueDictionary()
 """The stores open in this process, through which a serialised adapter finds its own again."""
@@ -85,6 +88,16 @@ class TieredMemory:
         return self._store.id
 
     @property
+    def location(self) -> str:
+        """Which database this is, in words for a person. It holds no secret."""
+        return self._store.database.description
+
+    @property
+    def tenant_id(self) -> str | None:
+        """The id that `tenant` was given, or None."""
+        return self._tenant or None
+
+    @property
     def policy(self) -> Policy:
         return self._store.policy
 
@@ -127,6 +140,21 @@ class TieredMemory:
     def health(self) -> Health:
         return health.health(self._store)
 
+    def other_embedder(self) -> str | None:
+        """The name of another embedder that stored texts were embedded by, if any. A worker embeds those anew."""
+        store = self._store
+        others = islice(users.embedded_otherwise(store.database, store.embedder_name, None), _USERS_SAMPLED)
+        found = (users.read(Scope(store, identity).sql) for identity in others)
+        return next((user.embedder for user in found if user and user.embedder), None)
+
+    def distribute(self) -> list[str]:
+        """Spread the tables over a Citus cluster, by user. Gives those that were not spread before.
+
+        Raises:
+            InvalidInput: If the database has no Citus.
+        """
+        return distribute(self._store.database)
+
     def close(self) -> None:
         """Stop the worker and close connections. Unfinished background work stays queued in the database."""
         if self._tenant:
@@ -144,6 +172,8 @@ class TieredMemory:
     aflush = twin(flush)
     amaintain = twin(maintain)
     ahealth = twin(health)
+    aother_embedder = twin(other_embedder)
+    adistribute = twin(distribute)
     aclose = twin(close)
 
     def __enter__(self) -> Self:

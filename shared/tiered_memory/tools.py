@@ -6,12 +6,8 @@ A mistake in the arguments comes back as text that the model can act on. A faili
 from collections.abc import Sequence
 
 from tiered_memory import sharing
-from tiered_memory.archive.filters import Filters
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.inputs import checks
-from tiered_memory.recall import pipeline
-from tiered_memory.runtime.telemetry import span
-from tiered_memory.storage import users
 from tiered_memory.text.block import block_of
 from tiered_memory.user import UserMemory
 
@@ -38,22 +34,11 @@ def search_memory(user: UserMemory, query: str, shared: Sequence[UserMemory] = (
         query = checks.text(query, "query")
     except InvalidInput as error:
         return f"Nothing was searched. {error}"
-    with span("recall"):
-        found = [[f"(id {id}) {line}" for id, line in _entries(user, query)]]
-        for other in sharing.besides(user, shared):
-            found.append([f"(shared, from {other.id}) {line}" for _, line in _entries(other, query)])
+    found = [[f"(id {id}) {line}" for id, line in user.cards(query, k=_RESULTS).items()]]
+    for other in sharing.besides(user, shared):
+        found.append([f"(shared, from {other.id}) {line}" for line in other.cards(query, k=_RESULTS).values()])
     lines = sharing.in_turns(found)[:_RESULTS]
     return block_of(lines) if lines else "Nothing relevant was found."
-
-
-def _entries(user: UserMemory, query: str) -> list[tuple[str, str]]:
-    scope = user._scope
-    known = users.read(scope.sql)
-    if known is None:
-        return []
-    filters = Filters(now=scope.store.now())
-    cards = pipeline.recall(scope, known, query, k=_RESULTS, filters=filters, with_lines=True).cards
-    return [(card.hit.id, card.line) for card in cards]
 
 
 def remember(user: UserMemory, text: str, key: str | None = None) -> str:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from datetime import timedelta, tzinfo
 from typing import Any
 
+from tiered_memory.browse.browser import Browser
 from tiered_memory.concurrency.twins import twin
 from tiered_memory.inputs import checks
 from tiered_memory.items import reads as item_reads
@@ -17,10 +19,12 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.telemetry import span
 from tiered_memory.session import Session
 from tiered_memory.short_term import conversations
-from tiered_memory.storage import audit, sessions
+from tiered_memory.storage import audit, sessions, users
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.types import AuditEntry, Conversation, Hit, Id, Item, Memory, Time
 from tiered_memory.worker.catch_up import catch_up
+from tiered_memory.worker.flush import flush
+from tiered_memory.worker.progress import reported
 
 __all__ = ["UserMemory"]
 
@@ -40,6 +44,14 @@ class UserMemory:
 
     def session(self, id: Id) -> Session:
         return Session(self._scope, checks.identifier(id, "The session id"))
+
+    def exists(self) -> bool:
+        """Whether anything was ever stored for this user, and not erased since."""
+        return users.read(self._scope.sql) is not None
+
+    def browse(self) -> Browser:
+        """Counts, pages, text search and lookups of what is stored, for an operator's or a privacy screen."""
+        return Browser(self._scope)
 
     def sessions(self, *, limit: int | None = None, after: Id | None = None) -> list[str]:
         """The ids of the user's conversations, sorted. `after` is the last id of the page before."""
@@ -106,6 +118,14 @@ class UserMemory:
             return arguments.recall(
                 self._scope, query, k=k, kinds=kinds, since=since, until=until, as_of=as_of, where=where
             )
+
+    def cards(self, query: str, *, k: int = 5) -> dict[str, str]:
+        """What fits the query, best first, as the dated lines that a context shows: each under its `Hit.id`.
+
+        It is for a search tool of your own. The lines hold the user's words, so give them to a model as data.
+        """
+        with span("recall"):
+            return arguments.cards(self._scope, query, k=k)
 
     def facts(self, *, as_of: Time | None = None) -> dict[str, Memory]:
         """Each key's value now, or at that time."""
@@ -230,16 +250,49 @@ class UserMemory:
                 progress=progress,
             )
 
-    def audit(self, *, limit: int | None = 100, after: int | None = None) -> list[AuditEntry]:
-        """What changed, newest first. `after` is the last id of the page before."""
-        before = None if after is None else checks.count(after, "after", most=2**62)
-        return audit.entries(self._scope.sql, limit=checks.optional_count(limit, "limit"), before=before)
+    def audit(
+        self,
+        *,
+        limit: int | None = 100,
+        after: int | None = None,
+        action: str | None = None,
+        via: str | None = None,
+        item: str | None = None,
+    ) -> list[AuditEntry]:
+        """What changed, newest first.
 
+        Args:
+            limit: The most to return. None gives all.
+            after: The last id of the page before.
+            action: Only this action, such as "forget".
+            via: Only this writer's changes.
+            item: Only the entries that name this id.
+        """
+        return audit.entries(
+            self._scope.sql,
+            limit=checks.optional_count(limit, "limit"),
+            before=None if after is None else checks.count(after, "after", most=2**62),
+            action=checks.optional_identifier(action, "action"),
+            via=checks.optional_identifier(via, "via"),
+            item=checks.optional_identifier(item, "item"),
+        )
+
+    def flush(self, *, progress: Callable[[int, int], object] | None = None) -> bool:
+        """Finish this user's background work alone. False if some of it failed, and stays queued.
+
+        Args:
+            progress: Called from another thread, twice a second, with the chunks indexed and their total.
+        """
+        with span("flush"), reported(self._scope, progress) if progress else nullcontext():
+            return flush(self._scope.store, None, owner=self._scope.owner)
+
+    aexists = twin(exists)
     asessions = twin(sessions)
     aconversations = twin(conversations)
     aitems = twin(items)
     aremember = twin(remember, writes=True)
     arecall = twin(recall)
+    acards = twin(cards)
     afacts = twin(facts)
     aprofile = twin(profile)
     ahistory = twin(history)
@@ -257,3 +310,4 @@ class UserMemory:
     arestore = twin(restore, writes=True)
     aimport_file = twin(import_file, writes=True)
     aaudit = twin(audit)
+    aflush = twin(flush)

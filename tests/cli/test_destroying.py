@@ -46,3 +46,13 @@ def test_another_user_s_id_or_a_mistyped_user_is_a_failure(run, ana):
     assert run("forget", ana.facts()["city"].id, "--user", "bo", "--yes").code == 1
     assert run("erase", "--user", "Ana", "--yes").code == 1
     assert "city" in ana.facts()
+
+
+def test_forgetting_a_past_value_names_the_current_one_that_goes_with_it(run, ana):
+    past = ana.facts()["city"]
+    ana.remember("Lives in Linz", key="city")
+
+    result = run("forget", past.id, "--user", "ana", typed="n\n")
+
+    assert 'the active memory "Lives in Linz"' in result.err
+    assert len(ana.history("city")) == 2

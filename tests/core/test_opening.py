@@ -8,10 +8,10 @@ import threading
 import pytest
 
 from tests.support.chat import texts, user
-from tiered_memory import InvalidInput, Session, StorageUnavailable, TieredMemory, UserMemory
+from tiered_memory import Browser, InvalidInput, Session, StorageUnavailable, TieredMemory, UserMemory
 from tiered_memory.testing import HashEmbedder
 
-NO_IO = {"user", "tenant", "session"}
+NO_IO = {"user", "tenant", "session", "browse"}
 
 
 def test_arguments_beat_the_environment_which_beats_the_defaults(monkeypatch, tmp_path):
@@ -57,7 +57,7 @@ def test_a_store_keeps_its_id_and_data_and_refuses_calls_once_closed(open_memory
         first.users()
 
 
-@pytest.mark.parametrize("handle", [TieredMemory, UserMemory, Session])
+@pytest.mark.parametrize("handle", [TieredMemory, UserMemory, Session, Browser])
 def test_every_method_that_does_io_has_a_twin_with_its_signature(handle):
     methods = {name: each for name, each in vars(handle).items() if inspect.isfunction(each) and name[0] != "_"}
     plain = {name: each for name, each in methods.items() if not inspect.iscoroutinefunction(each)}

@@ -1,6 +1,8 @@
 """A user with something in every tier, and a reader of pages."""
 
+import re
 from datetime import timedelta
+from html import unescape
 from html.parser import HTMLParser
 
 TOKEN = "the-token"
@@ -25,12 +27,31 @@ def seed(memory, clock, user_id="mei"):
     return user
 
 
+def said(text, role="user", **more):
+    return {"role": role, "content": text, **more}
+
+
+def send(client, route, fields=None, **arguments):
+    """Posts one of mei's forms, and gives the page that follows."""
+    return Page(client.post(route, params={"user": "mei", **arguments}, data=fields))
+
+
 class Page(HTMLParser):
     def __init__(self, response):
         super().__init__()
         assert response.status_code == 200, response.text
         self.elements, self.text = [], ""
+        self.html = response.text
+        self.marks = [unescape(each) for each in re.findall(r"<mark>(.*?)</mark>", self.html, re.DOTALL)]
         self.feed(response.text)
+
+    def __contains__(self, text):
+        return " ".join(text.split()) in " ".join(self.text.split())
+
+    def region(self, label):
+        """The text of the section with that label."""
+        inner = re.search(rf'<section[^>]* aria-label="{label}">(.*?)</section>', self.html, re.DOTALL)[1]
+        return unescape(re.sub(r"<[^>]*>", "", inner))
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))

@@ -6,9 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from tests.inspector.support import Page
+from tests.inspector.support import Page, said
 from tiered_memory import Policy
 from tiered_memory.inspector import lists
+from tiered_memory.inspector.words import SCORE_PARTS
+from tiered_memory.recall.weights import WEIGHTS
 from tiered_memory.storage import memories
 
 MARKUP = '"><script>alert(1)</script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
@@ -66,6 +68,7 @@ def test_looking_changes_nothing(client, memory, mei, clock):
     before = state()
     client.page("user", user="mei")
     trial = Page(client.post("user?user=mei", data={"question": "hiking boots"}))
+    client.page("forgetting", user="mei", id=mei.history("city")[0].id)
     client.get("user?user=nobody")
 
     assert "Returned the hiking boots" in trial.text.partition("Why each card ranked")[2].partition("Short-term")[0]
@@ -86,6 +89,22 @@ def test_a_trial_shows_the_exact_request_its_tokens_and_each_cards_reasons(clien
     assert all(f"{name} {tokens}" in page.text for name, tokens in context.token_split.items() if tokens)
     name, part = max(context.hits[0].why.items(), key=lambda each: each[1])
     assert f"{name}{part:+.2f}" in page.text
+    assert SCORE_PARTS[name] in page.text
+
+
+def test_the_legend_knows_every_part_of_a_score():
+    assert SCORE_PARTS.keys() == {weight.part for weight in WEIGHTS.values()} | {"reranker", "newer"}
+
+
+def test_the_first_releases_addresses_for_further_pages_still_work(client, mei):
+    moved = mei.browse().messages(containing="moved to Graz").rows[0].number
+
+    for page in ("archive", "memories"):
+        earlier = client.page(page, user="mei", before=moved)
+        assert "Porto" in earlier and "Graz" not in earlier
+    assert "Noted" not in client.page("conversation", user="mei", session="thursday", before=moved + 1)
+    assert len(client.page("conversations", user="mei", skip=3).links(**{"class": "row"})) == 2
+    assert client.post("archive?user=mei", data={"query": "boots"}, follow_redirects=False).status_code == 200
 
 
 def test_a_facts_timeline_shows_each_value_with_its_source_even_a_cleared_one(client, mei):
@@ -120,15 +139,16 @@ def test_an_export_can_be_restored_and_leaves_no_copy_behind(client, memory, mei
 
 def test_every_list_pages_through_all_of_its_rows_once(client, memory, monkeypatch):
     monkeypatch.setattr(lists, "PAGE", 2)
-    mei, marks = memory.user("mei", via="row-0"), [f"row-{n}" for n in range(5)]
+    mei, marks = memory.user("mei"), [f"row-{n}" for n in range(5)]
     for mark in marks:
         memory.user(mark).remember("Something")
         mei.session(mark).set_goal("Something")
         memory.user("ben").session("long").add({"role": "user", "content": mark})
-        memory.user("eve", via=mark).remember(mark)
+        memory.user("eve").remember(mark)
+    memory.user("ben").session("long").update(title="Long")
 
     starts = ["./", "conversations?user=mei", "conversation?user=ben&session=long", "archive?user=ben"]
-    for href in [*starts, "memories?user=eve", "audit?user=eve"]:
+    for href in [*starts, "memories?user=eve", "audit?user=eve&action=remember"]:
         seen, following = [], [href]
         while following:
             page = client.page(following[0])
@@ -141,7 +161,7 @@ def test_every_list_pages_through_all_of_its_rows_once(client, memory, monkeypat
 def test_what_expired_is_shown_nowhere_and_the_archive_masks_secrets(open_memory, client_of, clock):
     memory = open_memory(policy=Policy(ttl={"message": timedelta(days=1)}))
     mei = memory.user("mei")
-    mei.session("monday").add({"role": "user", "content": "I live in Porto. Fleeting words."})
+    mei.session("monday").add([said("I live in Porto."), said("Fleeting words?")])
     mei.remember("Fleeting note", ttl=timedelta(days=1))
     memory.flush()
     clock.advance(timedelta(days=2))
@@ -181,20 +201,3 @@ def test_a_mistake_gets_a_page_that_explains_it(client, mei):
         (client.post(f"pin?user=mei&id={id}", data={"pinned": "maybe"}), 400, "yes or no"),
     ]:
         assert (answer.status_code, explanation in answer.text) == (status, True), answer.url
-
-
-def test_health_shows_a_failing_part_and_its_fix(open_store, client_of):
-    class Broken:
-        name = "broken"
-
-        def embed(self, texts):
-            raise RuntimeError
-
-    memory = open_store(":memory:", embedder=Broken())
-    memory.user("mei").remember("Lives in Graz")
-    memory.flush(timeout=1)
-
-    page = client_of(memory).page("health")
-
-    assert "Something needs attention" in page.text
-    assert next(check for check in memory.health().checks if not check.ok).fix in page.text

@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
+from tiered_memory.browse.values import Record
 from tiered_memory.cli import terminal
-from tiered_memory.cli.store import MODELS, UserOption, YesOption, is_known, open_user
+from tiered_memory.cli.store import MODELS, UserOption, YesOption, open_user
 from tiered_memory.errors import NotFound
+from tiered_memory.types import Item, Memory
 from tiered_memory.user import UserMemory
 
 
@@ -19,7 +21,7 @@ def forget(
     """Destroy a memory or message, and what was derived from it."""
     with open_user(context, user) as person:
         if not yes:
-            terminal.confirm(f"Forget {_described(person, id)}, and all that was derived from it?")
+            _confirm_forgetting(person, id)
         person.forget(id)
     terminal.say("Forgotten.")
 
@@ -27,7 +29,7 @@ def forget(
 def erase(context: typer.Context, user: UserOption, yes: YesOption = False) -> None:
     """Destroy everything of a user."""
     with open_user(context, user, without=MODELS) as person:
-        known = is_known(person)
+        known = person.exists()
         if known and not yes:
             conversations = terminal.counted(len(person.sessions()), "conversation")
             terminal.confirm(f"Erase everything of {user!r}: {conversations} and all memories?")
@@ -37,8 +39,18 @@ def erase(context: typer.Context, user: UserOption, yes: YesOption = False) -> N
     terminal.say(f"Erased everything of {user!r}.")
 
 
-def _described(user: UserMemory, id: str) -> str:
-    try:
-        return f'the memory "{terminal.one_line(user.get(id).text, 120)}"'
-    except NotFound:
-        return "this message"
+def _confirm_forgetting(user: UserMemory, id: str) -> None:
+    loss = user.browse().would_forget(id)
+    for each in loss.destroyed:
+        terminal.note(f"This destroys {_described(each)}")
+    if loss.unrecalled:
+        terminal.note(f"{terminal.counted(len(loss.unrecalled), 'message')} will never be recalled again.")
+    terminal.confirm("Forget all of that?" if len(loss.destroyed) > 1 else "Forget it?")
+
+
+def _described(thing: Record | Memory | Item) -> str:
+    if isinstance(thing, Record):
+        return f'the message "{terminal.one_line(thing.masked_text, 120)}"'
+    if isinstance(thing, Item):
+        return f'the item "{terminal.one_line(thing.key, 120)}"'
+    return f'the {thing.status} memory "{terminal.one_line(thing.text, 120)}"'

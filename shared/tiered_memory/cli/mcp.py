@@ -10,7 +10,7 @@ import typer
 
 from tiered_memory.cli.background import finish_work
 from tiered_memory.cli.mcp_tools import INSTRUCTIONS, Tools
-from tiered_memory.cli.store import TimezoneOption, UserOption, is_known, open_memory
+from tiered_memory.cli.store import TimezoneOption, UserOption, open_memory
 from tiered_memory.errors import NotFound, TieredMemoryError, require
 
 SharedOption = Annotated[
@@ -29,7 +29,7 @@ def mcp(context: typer.Context, user: UserOption, timezone: TimezoneOption = Non
     with open_memory(context, create=True, worker=True) as memory:
         person = memory.user(user, timezone=timezone, via="mcp")
         others = [memory.user(id) for id in dict.fromkeys(shared or ()) if id != user]
-        if unknown := [other.id for other in others if not is_known(other)]:
+        if unknown := [other.id for other in others if not other.exists()]:
             raise NotFound(
                 f"--shared names {unknown[0]!r}, for whom nothing is stored. Check the id and --tenant, "
                 "or fill that memory first with `tiered-memory import`."

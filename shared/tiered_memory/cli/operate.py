@@ -12,7 +12,6 @@ from tiered_memory.cli import terminal
 from tiered_memory.cli.store import chosen_settings, open_memory
 from tiered_memory.memory import TieredMemory
 from tiered_memory.storage import schema
-from tiered_memory.storage.distribute import distribute as distribute_tables
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -24,7 +23,7 @@ def worker(context: typer.Context) -> None:
     only the jobs whose models it has.
     """
     with _stop_requests() as requests, open_memory(context, create=True, worker=True) as memory:
-        terminal.note(f"Working on {memory._store.database.description}. Stop with Ctrl-C or SIGTERM.")
+        terminal.note(f"Working on {memory.location}. Stop with Ctrl-C or SIGTERM.")
         while not requests:
             time.sleep(0.1)
     terminal.note("Stopped. Unfinished work stays queued.")
@@ -41,10 +40,9 @@ def migrate(
     with TieredMemory(
         url, embedder=None, llm=None, reranker=None, redis_url=None, worker=False, migrate=True
     ) as memory:
-        database = memory._store.database
-        terminal.say(f"{database.description} has schema {schema.VERSION}, the current one.")
+        terminal.say(f"{memory.location} has schema {schema.VERSION}, the current one.")
         if distribute:
-            spread = distribute_tables(database)
+            spread = memory.distribute()
             terminal.say(f"Distributed {', '.join(spread)}." if spread else "All tables were distributed already.")
 
 

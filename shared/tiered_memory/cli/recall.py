@@ -8,7 +8,7 @@ import typer
 from rich.table import Table
 
 from tiered_memory.cli import terminal, views
-from tiered_memory.cli.store import MODELS, JsonOption, UserOption, is_known, open_user
+from tiered_memory.cli.store import MODELS, JsonOption, UserOption, open_user
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.user import UserMemory
@@ -63,7 +63,7 @@ def _condition(where: str) -> Any:
 
 def _show(found: Found, view: Callable[[Found], Table], user: UserMemory, *, as_json: bool, if_empty: str) -> None:
     if not found:
-        terminal.note(if_empty if is_known(user) else "Nothing is stored for this user. Check --user and --tenant.")
+        terminal.note(if_empty if user.exists() else "Nothing is stored for this user. Check --user and --tenant.")
     if as_json:
         terminal.print_json(found)
     elif found:

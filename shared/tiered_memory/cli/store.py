@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +13,6 @@ from tiered_memory.cli import terminal
 from tiered_memory.errors import NotFound
 from tiered_memory.memory import TieredMemory
 from tiered_memory.runtime import settings
-from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import users
 from tiered_memory.storage.connect import parse_url
 from tiered_memory.user import UserMemory
 
@@ -26,7 +23,6 @@ TimezoneOption = Annotated[
     str | None, typer.Option("--timezone", metavar="ZONE", help="The user's time zone, such as Asia/Shanghai.")
 ]
 MODELS = ("embedder", "llm", "reranker")
-_USERS_SAMPLED = 20
 
 
 @dataclass(frozen=True)
@@ -72,15 +68,12 @@ def open_user(context: typer.Context, user: str, *, without: Collection[str] = (
 
 
 def is_known(user: UserMemory) -> bool:
-    return users.read(user._scope.sql) is not None
+    return user.exists()
 
 
 def _other_embedder(chosen: dict[str, Any]) -> str | None:
     with TieredMemory(**chosen) as memory:
-        store = memory._store
-        others = islice(users.embedded_otherwise(store.database, store.embedder_name, None), _USERS_SAMPLED)
-        found = (users.read(Scope(store, identity).sql) for identity in others)
-        return next((user.embedder for user in found if user and user.embedder), None)
+        return memory.other_embedder()
 
 
 def _require_file(location: object) -> None:

@@ -15,9 +15,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from tiered_memory.errors import InvalidInput, NotFound, TieredMemoryError
-from tiered_memory.inspector import actions, details, lists, overview
+from tiered_memory.inspector import actions, details, download, lists, overview
 from tiered_memory.inspector.guard import Guard
 from tiered_memory.inspector.render import render
+from tiered_memory.inspector.tickets import Tickets
 from tiered_memory.inspector.visit import Visit
 from tiered_memory.memory import TieredMemory
 
@@ -33,25 +34,32 @@ _PAGES: dict[str, Handler] = {
     "memories": lists.memories,
     "archive": lists.archive,
     "audit": lists.audit,
-    "memory": details.memory,
+    "items": lists.items,
+    "memory": details.by_id,
+    "forgetting": details.loss,
     "message": details.message,
 }
-# Questions are posted too, which keeps them out of the browser's history.
 _FORMS: dict[str, Handler] = {
     "user": overview.tiers,
     "archive": lists.archive,
+    "ask": actions.ask,
+    "search": actions.search,
+    "filter": actions.filter_audit,
+    "rename": actions.rename,
     "resolve": actions.resolve,
     "correct": actions.correct,
     "pin": actions.pin,
     "forget": actions.forget,
-    "export": actions.export,
+    "export": download.export,
 }
 
 
 def create_app(memory: TieredMemory, token: str) -> ASGIApp:
+    tickets = Tickets()
+
     def route(name: str, handler: Handler, method: str) -> Route:
         async def endpoint(request: Request) -> Response:
-            visit = Visit(memory, {**request.query_params, **await _form(request)})
+            visit = Visit(memory, {**request.query_params, **await _form(request)}, tickets)
             return await run_in_threadpool(handler, visit)
 
         return Route(f"/{token}/{name}", endpoint, methods=[method])
@@ -62,7 +70,7 @@ def create_app(memory: TieredMemory, token: str) -> ASGIApp:
         else:
             status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InvalidInput) else 503
             explanation = str(error)
-        return render("error", status=status, title=HTTPStatus(status).phrase, explanation=explanation)
+        return render("error", status=status, title=HTTPStatus(status).phrase, explanation=explanation, code=status)
 
     routes = [
         *(route(name, handler, "GET") for name, handler in _PAGES.items()),

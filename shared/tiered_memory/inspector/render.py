@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import UTC, datetime
+from datetime import UTC
 from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -11,11 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from tiered_memory.storage.columns import moment
-from tiered_memory.types import REASONING_PARTS, TEXT_PARTS, Message
+from tiered_memory.browse.values import Record
+from tiered_memory.inspector.words import ACTIONS, SCORE_PARTS
+from tiered_memory.language.finding import Needle
+from tiered_memory.types import REASONING_PARTS, TEXT_PARTS, Item, Message
 
 # Controls would be invisible, and direction overrides could make one text read as another.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_BEFORE_A_MATCH = 40
 
 
 def render(template: str, *, status: int = 200, **values: Any) -> Response:
@@ -39,12 +42,20 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"link": link, "tenant": "", "user_id": None, "notice": None}
+    environment.globals |= {"actions": ACTIONS, "score_parts": SCORE_PARTS}
+    environment.tests |= {
+        "record": lambda thing: isinstance(thing, Record),
+        "item": lambda thing: isinstance(thing, Item),
+    }
     environment.filters |= {
         "clip": _clip,
-        "day": lambda time: f"{_in_utc(time):%Y-%m-%d}",
-        "minute": lambda time: f"{_in_utc(time):%Y-%m-%d %H:%M} UTC",
+        "day": lambda time: f"{time.astimezone(UTC):%Y-%m-%d}",
+        "minute": lambda time: f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         "number": "{:,}".format,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
+        "pretty_json": lambda value: json.dumps(value, ensure_ascii=False, indent=2),
+        "has": lambda text, query: Needle(query).is_in(text),
+        "excerpt": _excerpt,
         "other_parts": _other_parts,
     }
     return environment
@@ -60,8 +71,18 @@ def _clip(text: str, most: int | None) -> str:
     return text if most is None or len(text) <= most else f"{text[:most]}…"
 
 
-def _in_utc(time: datetime | int) -> datetime:
-    return (moment(time) if isinstance(time, int) else time).astimezone(UTC)
+def _excerpt(text: str, query: str, most: int) -> list[tuple[str, bool]]:
+    """The text around its first match, in pieces, each with whether it is a match."""
+    places = Needle(query).places(text) if query else []
+    start = max(places[0][0] - _BEFORE_A_MATCH, 0) if places else 0
+    stop = start + most
+    pieces = [("…" if start else "", False)]
+    for first, last in places:
+        if first >= stop:
+            break
+        pieces += [(text[start:first], False), (text[first : min(last, stop)], True)]
+        start = min(last, stop)
+    return [*pieces, (_clip(text[start:], stop - start), False)]
 
 
 def _other_parts(message: Message) -> list[tuple[str, str]]:

@@ -34,5 +34,14 @@ def recall(
     return [card.hit for card in pipeline.recall(scope, user, query, k=k, filters=filters).cards]
 
 
+def cards(scope: Scope, query: str, *, k: int) -> dict[str, str]:
+    query = checks.text(query, "query", may_be_blank=True)
+    most = checks.count(k, "k")
+    if (user := users.read(scope.sql)) is None:
+        return {}
+    found = pipeline.recall(scope, user, query, k=most, filters=Filters(now=scope.store.now()), with_lines=True)
+    return {card.hit.id: card.line for card in found.cards}
+
+
 def _time(value: object, what: str) -> int | None:
     return None if value is None else micros(checks.moment(value, what))

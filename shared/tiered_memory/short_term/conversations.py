@@ -26,6 +26,11 @@ def page(scope: Scope, *, limit: object, after: object) -> list[Conversation]:
     return [_conversation(scope.store, each) for each in found]
 
 
+def one(scope: Scope, session_id: str) -> Conversation | None:
+    listed = conversations.one(scope.sql, sessions.key_of(session_id), now=scope.store.now())
+    return listed and _conversation(scope.store, listed)
+
+
 def update(scope: Scope, session_id: str, *, title: object, metadata: object) -> None:
     """What is `...` stays as it is."""
     changes: dict[str, Any] = {}

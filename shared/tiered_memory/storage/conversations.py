@@ -1,11 +1,10 @@
 """A user's conversations as a list, with what a sidebar shows of each."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, false, func, or_, select, tuple_, update
 
-from tiered_memory.storage.sql import Sql, among, mine
+from tiered_memory.storage.sql import Sql, mine
 from tiered_memory.storage.tables import messages, sessions
 
 _ALL = 2**62
@@ -22,21 +21,6 @@ class Listed(NamedTuple):
     messages: int
 
 
-class Labels(NamedTuple):
-    title: str | None
-    metadata: dict[str, Any] | None
-
-
-_LABELS = select(sessions.c.session, sessions.c.title, sessions.c.metadata).where(
-    mine(sessions), among(sessions.c.session)
-)
-
-
-def labels(sql: Sql, keys: Iterable[str]) -> dict[str, Labels]:
-    """What the application has named and tagged these sessions with."""
-    return {row.session: Labels(row.title, row.metadata) for row in sql.rows_among(_LABELS, keys)}
-
-
 def _transcript(session: ColumnElement[str], column: ColumnElement[Any]) -> Select[Any]:
     unexpired = or_(messages.c.expires_at.is_(None), messages.c.expires_at > bindparam("now"))
     return select(column).where(mine(messages), messages.c.session == session, messages.c.cleared == false(), unexpired)
@@ -50,13 +34,13 @@ def _last(query: Select[Any]) -> ScalarSelect[Any]:
     return query.order_by(messages.c.item.desc()).limit(1).scalar_subquery()
 
 
-def _page(*, continued: bool) -> Select[Any]:
+def _page(*conditions: ColumnElement[bool], continued: bool) -> Select[Any]:
     """Only the page's own conversations are counted and read."""
     own = sessions.c
     updated_at = func.coalesce(_last(_transcript(own.session, messages.c.at)), own.written_at).label("updated_at")
     last_item = func.coalesce(_last(_transcript(own.session, messages.c.item)), 0).label("last_item")
     dated = select(own.session, own.session_id, own.title, own.metadata, updated_at, last_item).where(mine(sessions))
-    listed = dated.subquery("listed")
+    listed = dated.where(*conditions).subquery("listed")
     order = (listed.c.updated_at, listed.c.last_item, listed.c.session)
     chosen = select(listed).order_by(*(each.desc() for each in order)).limit(bindparam("most"))
     if continued:
@@ -76,6 +60,12 @@ def _page(*, continued: bool) -> Select[Any]:
 
 _FIRST_PAGE = _page(continued=False)
 _LATER_PAGE = _page(continued=True)
+_ONE = _page(sessions.c.session == bindparam("of_session"), continued=False)
+
+
+def one(sql: Sql, session: str, *, now: int) -> Listed | None:
+    row = sql.row(_ONE, now=now, most=1, of_session=session)
+    return None if row is None else Listed(*row)
 
 
 _NAME = update(sessions).where(

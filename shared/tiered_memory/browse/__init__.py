@@ -1,0 +1,1 @@
+"""Looking through one user's memory as it is stored: counts, pages, text search and lookups."""

@@ -1,0 +1,56 @@
+"""The inspector's own wording for outcomes, score parts and audited actions."""
+
+NOTICES = {
+    "accepted": "The change was accepted.",
+    "rejected": "The change was rejected.",
+    "corrected": "Corrected. The old wording stays in the history as rejected.",
+    "corrected-before": "That memory had already been corrected, so nothing more was changed. This replaced it.",
+    "pinned": "Pinned.",
+    "unpinned": "No longer pinned.",
+    "forgotten": "Forgotten.",
+    "renamed": "The conversation was renamed.",
+}
+
+SCORE_PARTS = {
+    "meaning": "It is close to the question in meaning.",
+    "contrast": "It is closer to this question than to what the user says in general.",
+    "keywords": "It has the question's words. Rare words and identifiers count most.",
+    "time": "It was said in a period that the question names.",
+    "conversation": "It answers a match, stands near one, or is in a conversation that matches.",
+    "speaker": "The user said it, or whoever the question asks about.",
+    "wording": "It has the form of an answer, such as a date for “when” or a number for “how many”.",
+    "kind": "It is a long-term memory, which counts for more than a message.",
+    "weight": "It has faded, or was corrected.",
+    "age": "It is recent.",
+    "reranker": "The reranker's view of it.",
+    "newer": "It was lifted above an older statement that it contradicts.",
+}
+
+ACTIONS = {
+    "add": "Messages added",
+    "edit": "Messages edited",
+    "rewind": "Transcript rewound",
+    "clear": "Transcript cleared",
+    "set_goal": "Goal set",
+    "update": "Conversation named or tagged",
+    "learn": "Learned",
+    "infer": "Inferred",
+    "remember": "Remembered",
+    "propose": "Change proposed",
+    "accept": "Change accepted",
+    "reject": "Change rejected",
+    "correct": "Corrected",
+    "pin": "Pinned",
+    "unpin": "Unpinned",
+    "archive": "Faded",
+    "revive": "Revived",
+    "consolidate": "Consolidated",
+    "put": "Items put",
+    "import": "Imported",
+    "restore": "Restored from an export",
+    "replace": "Rolled back to an export",
+    "expire": "Expired",
+    "forget": "Forgotten",
+    "delete": "Conversation deleted",
+    "erase": "Erased",
+}
