@@ -101,6 +101,7 @@ def test_a_value_gives_way_to_a_clear_statement_about_the_same_thing(tell, said,
         ("I love that idea", []),
         ("我知道他爱运动，喜欢打球", []),
         ("今天我去了一家咖啡店", []),
+        ("昨天我碰到了一点问题", []),
         ("**Hotel:**\nName: Seaview\nAddress: 4 Quay Street, Galway", []),
         ("not a big fan of jazz", ["Dislikes jazz"]),
         ("I'm not a huge fan of opera", ["Dislikes opera"]),
@@ -223,3 +224,24 @@ def test_tomorrow_is_counted_from_the_messages_own_offset_if_no_zone_is_set(open
     assert message.at.isoformat() == datetime.fromisoformat(at).astimezone(UTC).isoformat()
     for user in (ana, memory.user("copy")):
         assert [event.text for event in user.memories(kind="event")] == [f"My flight is tomorrow ({due})"]
+
+
+@pytest.mark.parametrize(
+    ("said", "asked", "sent", "withheld"),
+    [
+        (["以后报表都发给老王", "报表不用发老王了 改发小李"], "这周的报表做好了", "小李", "都发给老王"),
+        (["Always use tabs", "spaces, not tabs"], "Write a loop in C", "spaces, not tabs", "Always use tabs"),
+        (["use tabs", "spaces, not tabs"], "Indent this loop", "spaces, not tabs", "] use tabs"),
+        (["I love eating ramen", "I hate ramen now"], "Ramen for dinner?", "Dislikes ramen", "changed): I hate"),
+        (["and use pnpm in this repo"], "Add lodash", "pnpm", None),
+        (["俺家娃对牛奶过敏"], "推荐个早餐", "牛奶过敏", None),
+    ],
+)
+def test_a_later_conversation_is_sent_what_still_holds(chat, said, asked, sent, withheld):
+    for text in said:
+        chat.say(text)
+
+    block = chat.user.session("later").context(asked).text
+
+    assert block.count(sent) == 1
+    assert withheld is None or withheld not in block

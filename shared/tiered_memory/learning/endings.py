@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tiered_memory.language.notes.topics import says_no_more
+from tiered_memory.language.rules.claims import claims, plain_claims
 from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding, key_part
 from tiered_memory.language.rules.reversals import Order, Reversal, taste
 from tiered_memory.learning.recorder import Recorder
-from tiered_memory.long_term import changes, ledger
+from tiered_memory.long_term import changes, ledger, removal
 from tiered_memory.long_term.sameness import says_the_same
 from tiered_memory.storage import memories
-from tiered_memory.storage.memories import StoredMemory
+from tiered_memory.storage.memories import LASTING, NOTE, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.types import Finding
 
-_INSTRUCTION, _LANGUAGE = "instruction", "instruction:language"
+_INSTRUCTION = "instruction"
+_LANGUAGE = "instruction:language"
+_LONGEST_ORDER = 80
 
 
 def record(recorder: Recorder, source: StoredMessage, findings: Sequence[Finding], said: Sequence[Reversal]) -> None:
@@ -68,18 +72,18 @@ def _end_instructions(
     recorder: Recorder, source: StoredMessage, orders: Sequence[Finding], said: Sequence[Reversal]
 ) -> list[Finding]:
     """Gives the orders that take the place of those ended, where no rule has read them."""
-    standing = [
-        memory
-        for memory in memories.page(recorder.write, kind=_INSTRUCTION, status="active")
-        if can_end(recorder, source, memory)
-    ]
+    instructions = memories.page(recorder.write, kind=_INSTRUCTION, status="active")
+    notes = memories.page(recorder.write, kind=NOTE, status="active")
+    short_orders = [note for note in notes if note.notes.get(LASTING) == "order" and _says_one_thing(note)]
+    standing = [memory for memory in [*instructions, *short_orders] if can_end(recorder, source, memory)]
+    own_notes = [note for note in notes if source.source in note.said_in]
     restated = {order.key for order in orders}
     ended: dict[str, tuple[StoredMemory, str]] = {}
     successors: dict[str, Finding] = {}
     for reversal in said:
         for memory in _taken_back(reversal, standing, source):
             ended[memory.id] = memory, reversal.sentence
-            if reversal.gives_an_order and not orders:
+            if reversal.gives_an_order and not orders and not (memory.is_note and own_notes):
                 text = reversal.sentence.rstrip(".!。！")
                 key = f"{_INSTRUCTION}:{key_part(text)}"
                 successors[key] = Finding(text, key=key, kind=_INSTRUCTION, value=text, confidence=CONFIDENCE)
@@ -90,7 +94,14 @@ def _end_instructions(
     for memory, words in ended.values():
         if memory.key is None or memory.key not in restated:
             end(recorder, source, memory, Finding(words, confidence=CONFIDENCE, announces_change=True))
+    repeated = [note for note in own_notes if says_no_more(note.text, [each.text for each in successors.values()])]
+    removal.destroy(recorder.scope.store, recorder.write, repeated)
     return list(successors.values())
+
+
+def _says_one_thing(note: StoredMemory) -> bool:
+    """Of a longer note, the rest may still hold. It stays, and is sent with the user's later words."""
+    return len(note.text) <= _LONGEST_ORDER and len(plain_claims(note.text)) == len(claims(note.text)) == 1
 
 
 def _taken_back(reversal: Reversal, standing: Sequence[StoredMemory], source: StoredMessage) -> list[StoredMemory]:

@@ -1,6 +1,6 @@
 """Of two statements that conflict, the newer comes first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from tiered_memory.archive.heads import MESSAGE, ROLES, STATUSES
 from tiered_memory.archive.texts import Chunk
 from tiered_memory.language import traits
 from tiered_memory.language.cues import Cue
+from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.recall.layout import Rows
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates
-from tiered_memory.types import Source
 
 COMPARED = 10
 _MOST_ENDED = 32
@@ -35,10 +35,11 @@ def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) ->
     return np.take(rows, np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED])
 
 
-def mark_outdated(ranked: Sequence[Ranked], ended: Iterable[Chunk]) -> None:
-    sources: set[Source] = {source for chunk in ended for source in chunk.sources}
+def mark_outdated(ranked: Sequence[Ranked], ended: Sequence[Chunk]) -> None:
     for each in ranked:
-        each.outdated = each.chunk.kind == MESSAGE and each.chunk.sources[0] in sources
+        taught = [chunk for chunk in ended if each.chunk.kind == MESSAGE and each.chunk.sources[0] in chunk.sources]
+        each.outdated = bool(taught)
+        each.revoked = says_no_more(each.chunk.text, [chunk.text for chunk in taught if chunk.kind == "instruction"])
 
 
 def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[Ranked]:

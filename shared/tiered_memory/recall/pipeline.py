@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tiered_memory.archive.filters import Filters
-from tiered_memory.language.cues import is_small_talk
+from tiered_memory.language.cues import Cue, is_small_talk
 from tiered_memory.recall import cards, conflicts, cut, gate, instructions, need, rank
 from tiered_memory.recall.cards import Card
 from tiered_memory.recall.gather import gather
@@ -77,6 +77,8 @@ def recall(
             cards.note_surroundings(found, scores, best, generous=digs_deep)
         shortlist = read(scope, found, best, filters)
         ranked = shortlist.ranked
+        if with_lines and Cue.PAST not in asked.cues:
+            ranked = [each for each in ranked if not each.revoked]
         if policy.recall_cut:
             ranked = cut.unrepeated(ranked, shown, across_kinds=with_lines)
         if policy.recall_cut and with_lines:

@@ -30,6 +30,8 @@ class Ranked:
     at: int
     why: dict[str, float]
     outdated: bool = False
+    revoked: bool = False
+    """It is no more than an instruction that has since ended."""
     chunk: Chunk = field(init=False)
     before: int | None = None
     """The rows that its card may quote: of the turn before, of the turn after, and from elsewhere in its own."""

@@ -9,6 +9,7 @@ from tiered_memory.recall import conflicts, cut
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates
 from tiered_memory.runtime.scope import Scope
+from tiered_memory.storage import memories
 
 
 class Shortlist(NamedTuple):
@@ -29,8 +30,23 @@ def read(scope: Scope, found: Candidates, best: Sequence[Ranked], filters: Filte
     ranked = [each for each in best if each.row in chunks and filters.admits(chunks[each.row])]
     for each in ranked:
         each.chunk = chunks[each.row]
-    conflicts.mark_outdated(ranked, [chunks[row] for row in ended if row in chunks])
+    conflicts.mark_outdated(
+        ranked, _without_endings(scope, found, ranked, {row: chunks[row] for row in ended if row in chunks})
+    )
     return Shortlist(ranked, chunks, {row: chunks[row] for row in in_profile if row in chunks})
+
+
+def _without_endings(scope: Scope, found: Candidates, ranked: Sequence[Ranked], ended: dict[int, Chunk]) -> list[Chunk]:
+    """An ending, such as "No longer vegan", is stored as over at once. Its message still holds."""
+    heads = found.index.heads
+    shown = {source for each in ranked for source in each.chunk.sources}
+    instants = [
+        chunk.id
+        for row, chunk in ended.items()
+        if heads["valid_to"][row] == heads["at"][row] and not shown.isdisjoint(chunk.sources)
+    ]
+    endings = {memory.id for memory in memories.abridged(scope.sql, instants) if memory.is_ending} if instants else ()
+    return [chunk for chunk in ended.values() if chunk.id not in endings]
 
 
 def _by_row(scope: Scope, found: Candidates, rows: list[int]) -> dict[int, Chunk]:
