@@ -4,7 +4,8 @@ import pytest
 
 from tests.core.test_erasing import rows_by_table
 from tests.support.chat import assistant, calling, exchanges, result, texts, user
-from tiered_memory import NotFound
+from tiered_memory import NotFound, Policy
+from tiered_memory.language.notes import KINDS
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term.job import keep_episodes
 from tiered_memory.storage.users import Identity
@@ -179,3 +180,16 @@ def test_forgetting_a_corrected_sentence_takes_its_wrong_version(memory, ana):
     ana.forget(right.id)
 
     assert "hearing" not in str(ana.memories())
+
+
+def test_forgetting_a_note_takes_the_fact_that_was_read_from_it(open_memory):
+    memory = open_memory(policy=Policy(note_filter=lambda sentence: {KINDS[0]: 1.0}))
+    ana = memory.user("ana")
+    ana.session("s").add([user("I live in Zanzibar, up four flights of narrow stairs."), user("I work at Initech.")])
+    memory.flush()
+    (note,) = (each for each in ana.memories(kind="note") if "Zanzibar" in each.text)
+    assert len(ana.facts()) == 2
+
+    ana.forget(note.id)
+
+    assert [fact.value for fact in ana.facts().values()] == ["Initech"]

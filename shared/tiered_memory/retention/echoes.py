@@ -1,6 +1,6 @@
 """Where else a memory's words stand, around the messages that it came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from tiered_memory.language.terms import terms
@@ -14,9 +14,9 @@ _PAGE = 16
 
 def in_replies(write: Write, memory: StoredMemory, sources: Sequence[StoredMessage]) -> list[StoredMessage]:
     """The replies to its sources that have the memory's value, or half of what it took from that message."""
-    wordings = list(_wordings(memory))
-    in_value = {term for _, value in wordings for term in value}
-    in_text = {term for text, _ in wordings for term in text}
+    wordings = [memory.wording, *(each.wording for each in memory.statements if each.wording)]
+    in_value = {term for wording in wordings for term in _value_terms(wording.value)}
+    in_text = {term for wording in wordings for term in terms(wording.text)}
     found = []
     for source in sources:
         taken = in_text & set(terms(source.message.text))
@@ -28,17 +28,20 @@ def in_replies(write: Write, memory: StoredMemory, sources: Sequence[StoredMessa
 
 
 def in_memories(write: Write, memory: StoredMemory, sources: Sequence[StoredMessage]) -> list[StoredMemory]:
-    """Other memories of those messages that hold all that this one took from them, and wrong versions of it."""
+    """Other memories of those messages that repeat this one, are a wrong version of it, or were read from this note."""
     said = {term for source in sources for term in terms(source.message.text)}
     taken = set(terms(memory.text)) & said
+    places = {source.source for source in sources}
 
     def repeats(other: StoredMemory) -> bool:
         words = set(terms(other.text))
         if other.status == "rejected":
             return _has_half(words, of=taken)
+        if memory.is_note and places.issuperset(other.said_in):
+            return _has_half(taken, of=words & said) and _value_terms(other.value) & said <= taken
         return taken <= words and not _is_another_fact(other, memory)
 
-    others = memories.resting_on(write, [source.source for source in sources]) if taken else []
+    others = memories.resting_on(write, places) if taken else []
     return list(filter(repeats, others))
 
 
@@ -51,10 +54,9 @@ def _is_another_fact(other: StoredMemory, memory: StoredMemory) -> bool:
     return other.key is not None and other.value is not None and other.value != memory.value
 
 
-def _wordings(memory: StoredMemory) -> Iterator[tuple[Iterable[str], Iterable[str]]]:
-    for wording in (memory.wording, *(each.wording for each in memory.statements if each.wording)):
-        is_in_words = isinstance(wording.value, str | int | float) and not isinstance(wording.value, bool)
-        yield terms(wording.text), terms(str(wording.value)) if is_in_words else ()
+def _value_terms(value: object) -> set[str]:
+    is_in_words = isinstance(value, str | int | float) and not isinstance(value, bool)
+    return set(terms(str(value))) if is_in_words else set()
 
 
 def _following(write: Write, source: StoredMessage) -> Iterator[StoredMessage]:
