@@ -15,7 +15,7 @@ from statistics import fmean
 from recall_baselines import Baselines
 from recall_sets import Conversation, Record, asked, read_sets, share_found, stored
 
-from tiered_memory import Context, Policy, Session, TieredMemory, UserMemory
+from tiered_memory import Context, Memory, Policy, Session, TieredMemory, UserMemory
 from tiered_memory.models.embedder import load_embedder
 from tiered_memory.testing import ManualClock
 
@@ -25,14 +25,14 @@ LONG_TURNS = 30
 Scores = dict[str, float]
 
 
-def score_question(user: UserMemory, question: Record, baselines: Baselines | None) -> Scores:
+def score_question(user: UserMemory, question: Record, notes: list[Memory], baselines: Baselines | None) -> Scores:
     found = [hit.sources[0][1] for hit in user.recall(question["text"], k=10, kinds=["message"])]
     context = user.session("a new conversation").context(question["text"])
     scores = {
         "top 5": 100 * share_found(question, found[:5]),
         "top 10": 100 * share_found(question, found),
         "silenced": 100.0 * (not found),
-        "in context": 100 * share_found(question, turns_shown(context)),
+        "in context": 100 * share_found(question, turns_shown(context, notes)),
         "tokens": context.tokens,
     }
     for name, ranking in (baselines.rankings(question) if baselines else {}).items():
@@ -40,8 +40,9 @@ def score_question(user: UserMemory, question: Record, baselines: Baselines | No
     return scores
 
 
-def turns_shown(context: Context) -> list[str]:
-    return [turn for each in (*context.hits, *context.facts.values()) for _, turn in each.sources]
+def turns_shown(context: Context, notes: list[Memory]) -> list[str]:
+    quoted = [note for note in notes if note.text in context.text]
+    return [turn for each in (*context.hits, *context.facts.values(), *quoted) for _, turn in each.sources]
 
 
 @contextmanager
@@ -75,12 +76,14 @@ def score_set(
     for conversation in conversations:
         user = stored(memory, clock, conversation)
         baselines = None if options.quick else Baselines(conversation.turns, embedder)
-        scored = [(question, score_question(user, question, baselines)) for question in asked(conversation, clock)]
+        notes = user.memories(kind="note", limit=None)
+        scored = [(each, score_question(user, each, notes, baselines)) for each in asked(conversation, clock)]
         quiet += [not user.recall(text, k=1) for text in off_topic_questions(conversation)]
         if not options.quick:
             with long_conversation(memory, user, conversation) as session:
                 for question, scores in scored:
-                    scores["when long"] = 100 * share_found(question, turns_shown(session.context(question["text"])))
+                    shown = turns_shown(session.context(question["text"]), notes)
+                    scores["when long"] = 100 * share_found(question, shown)
         for question, scores in scored:
             by_kind[question["kind"]].append(scores)
     rows = {"all": [scores for group in by_kind.values() for scores in group], **dict(sorted(by_kind.items()))}
