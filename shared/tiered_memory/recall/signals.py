@@ -65,6 +65,8 @@ def _second_step(found: Candidates, query: Query, match: Values) -> Values:
 
     "Where does my cousin who plays cello live?" finds "My cousin Ines plays cello", and so "Ines lives in Graz".
     """
+    if query.speakers:  # it names whom it asks about, so there is nobody to look up first
+        return np.zeros(len(match))
     best = int(match.argmax())
     lacking = found.term_shares * ~found.has_term[best] * found.has_term.any(axis=0)
     links = sorted(found.words(int(found.rows[best])).difference(query.terms))
