@@ -153,11 +153,11 @@ def test_a_supervisors_task_is_not_the_users_and_its_last_reply_is_kept(memory, 
         specialist.invoke({"messages": [*earlier, HumanMessage(TASK)]})
 
     app = in_a_row(saver, work=work, supervisor=lambda _: {"messages": [AIMessage("All done.")]})
-    for text in ("First job", "Second job"):
+    for text in ("Go", "Again"):
         say(app, text)
 
-    assert stored(memory) == ["First job", "All done.", "Second job", "All done."]
-    assert received(worker) == (["First job", "All done.", f"Second job\n\n{TASK}"] if shares_messages else [TASK])
+    assert stored(memory) == ["Go", "All done.", "Again", "All done."]
+    assert received(worker) == (["Go", "All done.", f"Again\n\n{TASK}"] if shares_messages else [TASK])
     assert_taught_nothing(memory)
 
 
@@ -271,10 +271,10 @@ def test_the_functional_api(memory, saver):
         ask(TASK).result()
         return ask(question).result()
 
-    for text in ("First job", "Second job"):
+    for text in ("Go", "Again"):
         app.invoke(text, config())
 
-    assert stored(memory) == ["First job", "Sent.", "Second job", "Sent."]
+    assert stored(memory) == ["Go", "Sent.", "Again", "Sent."]
     assert received(model) == stored(memory)[:-1]
 
 
