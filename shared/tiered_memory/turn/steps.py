@@ -91,7 +91,7 @@ def _fold_oldest(
     lines = list(folded)
     line_tokens = sum(line.tokens for line in lines)
     step_tokens = _tokens(older)
-    instructions = []
+    instructions: list[Sized] = []
     for place, step in enumerate(older):
         if min(line_tokens, most_for_lines) + step_tokens <= target:
             return tuple(lines), instructions, older[place:]
