@@ -47,7 +47,7 @@ class Policy(RecallOptions, LearningOptions):
     token_counter: Callable[[str], int] = estimate_tokens
     profile_items: int = 40
     """The most facts and instructions in a block; the others are reached by recall."""
-    profile_tokens: int = 290
+    profile_tokens: int = 310
     """Up to here a block's profile is filled with notes; twice this for a question about the user or their past."""
     summary_tokens: int = 300
     """The size of a conversation's running summary; 0 turns summaries off."""

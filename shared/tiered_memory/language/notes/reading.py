@@ -17,13 +17,13 @@ from tiered_memory.text.tokens import estimate_tokens, one_line
 Filter = Callable[[str], Mapping[str, float]]
 
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
-_BARS = {ORDER: -0.2, LIMIT: -0.4, CHANGE: -0.4, DECISION: 0.0, FACT: 0.8}
+_BARS = {ORDER: -0.3, LIMIT: -0.4, CHANGE: -0.5, DECISION: -0.4, FACT: 0.2}
 _SHORT_MESSAGE, _FEW_SENTENCES = 40, 2  # tokens, sentences
-_BAR_OF_PROSE, _BAR_A_DOUBLING = 1.7, 0.4
+_BAR_OF_PROSE, _BAR_A_DOUBLING = 2.0, 0.4
 """The longer a message, the likelier that it is a brief for one task, or pasted."""
 _HIGHEST_BAR = 3.5
 _WORDS_ALONE = 2
-_SURE = 0.9
+_LIKELY, _SURE = 0.65, 0.9
 # Classes of words. On text unlike its training data the filter can be fairly sure for no good reason, so a note
 # needs a sign of its kind.
 _STANDING = ("always", "onwards", "never", "scope")
@@ -37,7 +37,10 @@ _SIGNS = {
 _PERSONAL = ("i", "we", "kin", "chose")
 _SENTENCES_AT_EACH_END = 6
 _LONGEST_LEAD_IN = 40  # tokens
-_ASKS = re.compile(r"[?？]\W*$")
+_ASKS = re.compile(r"(?:[?？]|吗)\W*$")
+_OPENS_A_QUESTION = re.compile(
+    r"(?:what'?s?|why|how|which|who|is|are|does|(?:do|can|should) (?:i|u|you|we))\b[^.!?]*$|为什么|怎么", re.IGNORECASE
+)
 _LAID_OUT = re.compile(r"^\W*(?:\d+[.)、]\s*$|[#|>])|[:：]\W*$|[{}=]|\*\*")
 
 
@@ -77,6 +80,11 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     return [best._replace(text=whole.text if best.text in whole.text else " ".join(said))] if best else []
 
 
+def is_a_question(text: str) -> bool:
+    """People often leave out the mark."""
+    return bool(_ASKS.search(text) or _OPENS_A_QUESTION.match(text))
+
+
 def _own_sentences(text: str) -> list[str]:
     """As written, without code, quoted speech, jokes and material to be worked on. Of a long text, both ends."""
     text = opening(text)
@@ -95,13 +103,15 @@ def _may_last(note: Note, *, alone: bool) -> bool:
         return False
     classes = classes_in(note.text)
     is_standing = not classes.isdisjoint(_STANDING)
-    is_a_task = bool(_ASKS.search(note.text)) or "material" in classes
-    if is_a_task and not is_standing and note.kind != LIMIT and note.chance < _SURE:
+    asks = is_a_question(note.text)
+    # "Why does it always jam?" is no order, and "Can you always use metric?" is one.
+    outlasts_the_task = "onwards" in classes or (is_standing and (not asks or "you" in classes))
+    if (asks or "material" in classes) and not outlasts_the_task and note.kind != LIMIT and note.chance < _SURE:
         return False
     has_a_sign = not classes.isdisjoint(_SIGNS[note.kind])
     if alone:
         return has_a_sign and (is_standing if note.kind == ORDER else not classes.isdisjoint(_PERSONAL))
-    return has_a_sign or note.chance >= _SURE
+    return has_a_sign or note.chance >= _LIKELY
 
 
 def _statement(said: Sequence[str]) -> str:

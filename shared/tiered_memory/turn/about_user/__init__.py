@@ -25,6 +25,8 @@ _LIMITS_HEAD_START = 0.3
 _FOR_NOTES = 0.25
 """The share of the room that is left for notes, however many facts must always be sent."""
 _MOST_TRIED = 60
+_FULL_BLOCK = 4
+"""In rooms. What only may bear on the question is not added to a block that its cards have made this large."""
 
 
 def lines(scope: Scope, user: User | None, window: Window, where: Where | None, now: int) -> "AboutUser":
@@ -73,16 +75,21 @@ class AboutUser:
 
         cues = cues_of(self._question)
         is_personal = bool(cues & (Cue.PERSONAL | Cue.ADVICE))
-        room = self._room + (self._policy.profile_tokens if is_personal or past.own else 0)
+        # A task may be governed by what shares no word with it. A question of general knowledge is not.
+        is_general = Cue.FACT in cues and not is_personal
+        wide_room = self._room + self._policy.profile_tokens
+        room = wide_room if is_personal or past.own else self._room
         bears = self._choose([each for each in rest if self._bearing[each] >= bearing.BEARS], room=room)
         own = {id(card) for card in past.own}
         cards = [self._with_later_words(card) if id(card) in own else card for card in past.lines]
-        # A task may be governed by what shares no word with it. A question of general knowledge is not.
-        if is_personal:
-            may_bear = rest
-        else:
-            may_bear = [] if Cue.FACT in cues else [each for each in rest if each.standing < Standing.TASTE]
-        return [*bears, *cards, *self._choose(may_bear, room=room)]
+        if is_general:
+            return [*bears, *cards]
+
+        binds = self._choose([each for each in rest if each.standing == Standing.LIMIT_OR_ORDER], room=wide_room)
+        may_bear = rest if is_personal else [each for each in rest if each.standing < Standing.TASTE]
+        card_tokens = sum(self._policy.token_counter(card.text) for card in past.lines)
+        room = min(room, _FULL_BLOCK * self._policy.profile_tokens - card_tokens)
+        return [*bears, *binds, *cards, *self._choose(may_bear, room=room)]
 
     def _ranked(self, entries: Iterable[Entry]) -> list[Entry]:
         return sorted(entries, key=lambda entry: -_worth(entry, self._bearing))
