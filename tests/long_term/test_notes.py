@@ -82,7 +82,7 @@ def test_a_note_has_its_messages_source_and_metadata_and_no_secret(open_chat):
 
 
 def test_a_note_takes_no_hit_from_its_message_until_that_expires(open_chat, clock):
-    chat = open_chat(policy=Policy(ttl={"message": timedelta(days=1)}))
+    chat = open_chat(policy=Policy(ttl={"message": timedelta(days=1), "note": timedelta(days=365)}))
     chat.say(ALLERGY)
     assert [hit.kind for hit in chat.user.recall("cashews")] == ["message"]
     assert [hit.kind for hit in chat.user.recall("cashews", kinds=["note"])] == ["note"]
@@ -92,6 +92,17 @@ def test_a_note_takes_no_hit_from_its_message_until_that_expires(open_chat, cloc
 
     assert [hit.text for hit in chat.user.recall("cashews")] == [ALLERGY]
     assert notes(chat) == [ALLERGY]
+
+
+def test_a_note_expires_with_its_message(open_chat, clock):
+    chat = open_chat(policy=Policy(ttl={"message": timedelta(days=1)}))
+    chat.say(ALLERGY)
+    assert notes(chat) == [ALLERGY]
+
+    clock.advance(days=2)
+
+    assert notes(chat) == []
+    assert block(chat, "cashews?") == ""
 
 
 @pytest.mark.parametrize("what", ["note", "message", "fact"])

@@ -72,6 +72,9 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
         if is_gone or is_a_guests or source.source in read_before:
             continue
         draft = recorder.draft(source, finding, quotes=[question.source] if question else [])
+        if NOTE not in scope.store.policy.ttl:  # who limits how long messages are kept means their words
+            expiries = [each.expires_at for each in (source, question) if each and each.expires_at is not None]
+            draft.expires_at = min(expiries, default=None)
         stored = ledger.state(scope.store, write, replace(draft, notes=draft.notes | {LASTING: note.kind}), [])
         write.audit("learn", [stored.id])
 

@@ -9,13 +9,14 @@ from tiered_memory.language.notes import LIMIT
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
+from tiered_memory.policy.defaults import Default
 from tiered_memory.recall.rewrite import borrowed_from, shortened
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term.window import Window
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.users import User
 from tiered_memory.turn.about_user import bearing, later_words
-from tiered_memory.turn.about_user.entries import Entry, Standing, entries_of
+from tiered_memory.turn.about_user.entries import NOTES_HEADING, Entry, Standing, entries_of
 from tiered_memory.turn.about_user.narrowed import narrowed
 from tiered_memory.turn.block import Line
 from tiered_memory.turn.past import Past
@@ -25,8 +26,7 @@ _LIMITS_HEAD_START = 0.3
 _FOR_NOTES = 0.25
 """The share of the room that is left for notes, however many facts must always be sent."""
 _MOST_TRIED = 60
-_FULL_BLOCK = 4
-"""In rooms. What only may bear on the question is not added to a block that its cards have made this large."""
+_SURE_CARDS = 10
 
 
 def lines(scope: Scope, user: User | None, window: Window, where: Where | None, now: int) -> "AboutUser":
@@ -80,16 +80,24 @@ class AboutUser:
         wide_room = self._room + self._policy.profile_tokens
         room = wide_room if is_personal or past.own else self._room
         bears = self._choose([each for each in rest if self._bearing[each] >= bearing.BEARS], room=room)
-        own = {id(card) for card in past.own}
-        cards = [self._with_later_words(card) if id(card) in own else card for card in past.lines]
-        if is_general:
-            return [*bears, *cards]
+        binds: list[Line] = []
+        fills: list[Line] = []
+        if not is_general:
+            binds = self._choose([each for each in rest if each.standing == Standing.LIMIT_OR_ORDER], room=wide_room)
+            may_bear = rest if is_personal else [each for each in rest if each.standing < Standing.TASTE]
+            fills = self._choose(may_bear, room=self._room if len(past.lines) > _SURE_CARDS else room)
 
-        binds = self._choose([each for each in rest if each.standing == Standing.LIMIT_OR_ORDER], room=wide_room)
-        may_bear = rest if is_personal else [each for each in rest if each.standing < Standing.TASTE]
-        card_tokens = sum(self._policy.token_counter(card.text) for card in past.lines)
-        room = min(room, _FULL_BLOCK * self._policy.profile_tokens - card_tokens)
-        return [*bears, *binds, *cards, *self._choose(may_bear, room=room)]
+        own = {id(card) for card in past.own}
+        cards = [self._with_later_words(card) if id(card) in own else card for card in self._making_way(past.lines)]
+        return [*bears, *binds, *cards, *fills]
+
+    def _making_way(self, cards: Sequence[Line]) -> list[Line]:
+        """Notes tell of the past too, so they take the place of the weakest among many cards."""
+        kept = list(cards)
+        owed = sum(entry.tokens for entry, line in self._chosen.items() if line.under == NOTES_HEADING)
+        while owed > 0 and len(kept) > _SURE_CARDS and isinstance(self._policy.cards, Default):
+            owed -= self._policy.token_counter(kept.pop().text)
+        return kept
 
     def _ranked(self, entries: Iterable[Entry]) -> list[Entry]:
         return sorted(entries, key=lambda entry: -_worth(entry, self._bearing))
