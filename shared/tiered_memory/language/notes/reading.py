@@ -17,9 +17,9 @@ from tiered_memory.text.tokens import estimate_tokens, one_line
 Filter = Callable[[str], Mapping[str, float]]
 
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
-_BARS = {ORDER: -0.3, LIMIT: -0.4, CHANGE: -0.5, DECISION: -0.4, FACT: 0.2}
+_BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
 _SHORT_MESSAGE, _FEW_SENTENCES = 40, 2  # tokens, sentences
-_BAR_OF_PROSE, _BAR_A_DOUBLING = 2.0, 0.4
+_BAR_OF_PROSE, _BAR_A_DOUBLING = 1.7, 0.4
 """The longer a message, the likelier that it is a brief for one task, or pasted."""
 _HIGHEST_BAR = 3.5
 _WORDS_ALONE = 2
@@ -65,10 +65,10 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     said = _own_sentences(text)
     length = max(estimate_tokens(text) / _SHORT_MESSAGE, len(said) / _FEW_SENTENCES, 1)
     is_short = length == 1 and not among_people
-    surplus = 0 if is_short else _BAR_OF_PROSE + _BAR_A_DOUBLING * math.log2(length)
+    bar_of_prose = min(_BAR_OF_PROSE + _BAR_A_DOUBLING * math.log2(length), _HIGHEST_BAR)
 
     def passes(note: Note) -> bool:
-        is_likely = note.chance >= _chance(min(_BARS[note.kind] + surplus, _HIGHEST_BAR))
+        is_likely = note.chance >= _chance(_BARS[note.kind] if is_short else bar_of_prose)
         return note.chance == 1 or (is_likely and _may_last(note, alone=not is_short))
 
     found = {place: judged(sentence, score) for place, sentence in enumerate(said) if len(sentence) <= LONGEST_SENTENCE}

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tiered_memory.language.notes import CHANGE, DECISION, ORDER
 from tiered_memory.language.notes.topics import states_a_taste, topic_words
-from tiered_memory.language.rules import dialogue, extract
+from tiered_memory.language.rules import dialogue
 from tiered_memory.language.terms import terms
 from tiered_memory.long_term.lasting import is_about_safety
 from tiered_memory.long_term.profile import Profile
@@ -132,5 +132,6 @@ def _label(memory: StoredMemory) -> str:
     unsaid = [part for part in memory.key.split(":") if not said.issuperset(terms(part) or [part])]
     if not unsaid or _has_a_learners_key(memory):
         return ""
-    implied = extract(dialogue.in_first_person(memory.text), at=moment(memory.valid_from))
-    return "" if any(finding.key == memory.key for finding in implied) else ":".join(unsaid)
+    is_built_in = dialogue.topic_of(memory.key) in _IDENTITY | _TASTES
+    is_a_sentence = is_built_in and dialogue.in_first_person(memory.text) != memory.text
+    return "" if is_a_sentence else ":".join(unsaid)
