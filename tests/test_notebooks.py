@@ -15,7 +15,7 @@ SHOWN = {
     "2_llama_index_chat_over_documents": ["allergy:peanuts", "user: Nine guests"],
     "3_agent_handover": ["[tool] Graz to Vienna", "booking: Booking K7Q2"],
     "4_inside_the_tiers": ["] user: The bed by the north wall", "allergy:mustard"],
-    "5_langgraph_support_team": ["city: Lives in Graz", "(shared, from handbook)", "city: Lives in Cork"],
+    "5_langgraph_support_team": ["] Lives in Graz", "(shared, from handbook)", "] Lives in Cork"],
 }
 
 
