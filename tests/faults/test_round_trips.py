@@ -76,6 +76,7 @@ def test_a_turn_with_its_background_work_takes_at_most_twelve(proxy, open_store,
     counts = [trips(proxy, turn) for _ in range(WARMING + 18)][WARMING:]  # with two updates of the summary
 
     assert sum(counts) <= 12 * len(counts)
+    assert min(counts) == 8
 
 
 def test_masking_and_redis_wait_for_no_lock_and_hold_none(open_store, tmp_path, redis_url, monkeypatch):

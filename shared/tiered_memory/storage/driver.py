@@ -177,7 +177,7 @@ class Batch:
 
     def exchange(self, queries: Sequence[Query] = ()) -> list[Result]:
         held, self.held = self.held, []
-        return exchange(self.connection, [*held, *queries])[len(held) :]
+        return exchange(self.connection, [*held, *queries])[len(held) :] if held or queries else []
 
     def hold_commit(self) -> None:
         if not self.committing:
