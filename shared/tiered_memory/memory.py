@@ -51,7 +51,23 @@ _UNSET: Any = _Unset.FROM_ENVIRONMENT
 
 
 class TieredMemory:
-    """Make one for the application. An argument left out comes from TIERED_MEMORY_<ARGUMENT>, then its default."""
+    """Make one for the application. An argument left out comes from TIERED_MEMORY_<ARGUMENT>, then its default.
+
+    Args:
+        url: A SQLite file's path, ":memory:", or a PostgreSQL URL.
+        embedder: "local" (the default), "multilingual", "openai:MODEL", a framework's embedder, or None for keywords.
+        llm: A model that learns and summarises in the background. Without one, rules and the notes filter learn.
+        reranker: A model or function that orders the best hits once more.
+        redis_url: A Redis to cache in. Losing it loses nothing.
+        policy: A `Policy`, or a preset's name.
+        worker: False leaves background work to `flush` or to another process.
+        migrate: False refuses a store whose schema is missing or old, instead of upgrading it.
+        clock: Gives the current time, for tests.
+
+    Raises:
+        InvalidInput: For a bad setting, before the database is touched.
+        StorageUnavailable: If the database cannot be reached.
+    """
 
     def __init__(
         self,
@@ -99,6 +115,7 @@ class TieredMemory:
 
     @property
     def policy(self) -> Policy:
+        """The settings in force."""
         return self._store.policy
 
     def __repr__(self) -> str:
@@ -138,6 +155,7 @@ class TieredMemory:
             maintenance.maintain(self._store, tenant=self._tenant or None)
 
     def health(self) -> Health:
+        """The state of database, cache, models and background work, each fault with its fix."""
         return health.health(self._store)
 
     def other_embedder(self) -> str | None:

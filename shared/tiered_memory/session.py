@@ -37,6 +37,7 @@ class Session:
 
     @property
     def id(self) -> str:
+        """The id that `UserMemory.session` was given, as a string."""
         return self._id
 
     def __repr__(self) -> str:

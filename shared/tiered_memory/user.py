@@ -37,12 +37,14 @@ class UserMemory:
 
     @property
     def id(self) -> str:
+        """The id that `TieredMemory.user` was given, as a string."""
         return self._scope.identity.user_id
 
     def __repr__(self) -> str:
         return f"UserMemory({self.id!r})"
 
     def session(self, id: Id) -> Session:
+        """A handle on one conversation. It costs nothing, and the conversation exists from its first write."""
         return Session(self._scope, checks.identifier(id, "The session id"))
 
     def exists(self) -> bool:
@@ -87,7 +89,22 @@ class UserMemory:
         metadata: Mapping[str, Any] | None = None,
         at: Time | None = None,
     ) -> Memory:
-        """Store a memory at once. A key holds one value: the latest `at` wins, and the others stay in its history."""
+        """Store a memory at once. A key holds one value: the latest `at` wins, and the others stay in its history.
+
+        Args:
+            text: One statement that makes sense on its own. Secrets in it are masked.
+            key: For something with one current value, such as "city".
+            kind: Such as "fact", "preference", "instruction", "event", "task", or one of your own.
+            value: Any JSON, for your own code to read.
+            ttl: How long to keep it, from now.
+            pinned: True puts it into every context, and keeps it from fading.
+            derived_from: The ids of the memories that it rests on. It is forgotten with them.
+            metadata: A JSON object, which `where` can test.
+            at: When it became true. By default, now.
+
+        Raises:
+            InvalidInput: For a bad argument. Nothing is then stored.
+        """
         with span("remember"):
             return calls.remember(
                 self._scope,
@@ -113,7 +130,17 @@ class UserMemory:
         as_of: Time | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> list[Hit]:
-        """The messages and memories that fit the query, best first; none if nothing is relevant."""
+        """The messages and memories that fit the query, best first; none if nothing is relevant.
+
+        Args:
+            query: A question, or some words.
+            k: The most hits.
+            kinds: Only these kinds of memory. "message" stands for messages.
+            since: Only what was said from this time on.
+            until: Only what was said before this time.
+            as_of: What was true at this time, rather than now.
+            where: A condition on metadata, such as {"price": {"$lt": 9}}.
+        """
         with span("recall"):
             return arguments.recall(
                 self._scope, query, k=k, kinds=kinds, since=since, until=until, as_of=as_of, where=where
@@ -144,6 +171,7 @@ class UserMemory:
         return calls.history(self._scope, checks.identifier(key, "key"))
 
     def get(self, id: str) -> Memory:
+        """One memory, whatever its status. Raises `NotFound` if this user has none with that id."""
         return calls.get(self._scope, checks.identifier(id, "id"))
 
     def memories(
@@ -231,9 +259,20 @@ class UserMemory:
         roles: Mapping[str, str] | None = None,
         progress: Callable[[int, int | None], object] | None = None,
     ) -> TransferReport:
-        """Bring in a chat log, a note or a git repository, with its times. Repeating or resuming it is harmless.
+        """Bring in a chat log, memories, notes or a git history, with their times. Repeating it is harmless.
 
-        `progress(done, total)` counts records; `total` is None while the file is being checked.
+        Args:
+            path: A file, a folder of notes, or a git repository.
+            format: "json", "csv", "markdown", "text", "notes" or "git". By default it is detected.
+            session: Put all messages into this conversation.
+            encoding: One of Python's codecs. By default it is detected.
+            date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/25.
+            timezone: The zone of times that name none. By default, UTC.
+            roles: Each speaker's role, as in {"Ana": "user"}.
+            progress: Called with the records done and their total, which is None while the file is being checked.
+
+        Raises:
+            InvalidInput: With the line and the cause, if the file is broken or ambiguous. Nothing is then stored.
         """
         from tiered_memory.transfer.importer import import_file
 

@@ -67,10 +67,6 @@ def open_user(context: typer.Context, user: str, *, without: Collection[str] = (
         yield memory.user(user, via="cli")
 
 
-def is_known(user: UserMemory) -> bool:
-    return user.exists()
-
-
 def _other_embedder(chosen: dict[str, Any]) -> str | None:
     with TieredMemory(**chosen) as memory:
         return memory.other_embedder()

@@ -10,7 +10,7 @@ import typer
 
 from tiered_memory.cli import terminal
 from tiered_memory.cli.background import finish_work
-from tiered_memory.cli.store import MODELS, JsonOption, UserOption, YesOption, is_known, open_memory, open_user
+from tiered_memory.cli.store import MODELS, JsonOption, UserOption, YesOption, open_memory, open_user
 from tiered_memory.errors import InvalidInput, NotFound
 from tiered_memory.transfer.report import KNOWN, TransferReport
 from tiered_memory.user import UserMemory
@@ -73,7 +73,7 @@ def export(
 ) -> None:
     """Write everything of a user to one file."""
     with open_user(context, user, without=MODELS) as person:
-        if not is_known(person):
+        if not person.exists():
             raise NotFound("Nothing is stored for this user, so no file was written. Check --user and --tenant.")
         _show(person.export(path), path, "Exported {} to {}", as_json=as_json)
 
@@ -93,7 +93,7 @@ def restore(
     _require([path])
     with open_memory(context, create=True) as memory:
         person = memory.user(user, via="cli")
-        if replace and not yes and is_known(person):
+        if replace and not yes and person.exists():
             terminal.confirm(f"Replace everything of {user!r} with {path}?")
         with terminal.working("Restoring"):
             report = person.restore(path, replace=replace)

@@ -1,5 +1,6 @@
 """From settings to an open store. Every setting is checked before the database is touched."""
 
+import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -14,6 +15,8 @@ from tiered_memory.runtime.store import Store
 from tiered_memory.storage import schema
 from tiered_memory.storage.database import Database
 from tiered_memory.storage.redis_cache import RedisCache, check_url
+
+_log = logging.getLogger(__name__)
 
 
 def open_store(
@@ -36,6 +39,11 @@ def open_store(
         check_url(redis_url)
     migrate = checks.flag(migrate or False, "migrate")
     models = load_embedder(embedder), load_llm(llm), load_reranker(reranker)
+    if models[1] is None and (policy.instructions or policy.profile or tuple(policy.learn_from) != ("user",)):
+        # No error: a worker in another process may have the LLM.
+        _log.warning(
+            "Policy's instructions, profile and learn_from steer a learning LLM, and there is none. Pass llm=."
+        )
     database = Database(url)
     try:
         id = schema.prepare(database, migrate=migrate)
