@@ -27,7 +27,7 @@ def due(sql: Sql, user: User | None, now: int) -> Sweep:
         return Sweep()
     expired = removal.with_derived(sql, memories.expired(sql, now))
     gone = {each.id for each in expired}
-    changed = {}
+    changed: dict[str, StoredMemory] = {}
     for chain in {each.chain for each in expired}:
         left = [each for each in memories.of_chains(sql, [chain]) if each.id not in gone]
         changed |= {value.id: value for value in ledger.in_succession(ledger.timeline(left))}

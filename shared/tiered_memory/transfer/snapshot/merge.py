@@ -80,7 +80,9 @@ class Merge:
             self._interleave(chain)
         removal.expire(self._store, self._write)
         skipped = self._contents.items.count - self._written.total()
-        return TransferReport(format="export", skipped=skipped, **self._written)
+        return TransferReport(
+            format="export", skipped=skipped, messages=self._written["messages"], memories=self._written["memories"]
+        )
 
     def _item(self, position: int) -> int:
         """Without the file's gaps, which would double at each merge between two stores."""
@@ -193,7 +195,8 @@ class Merge:
             write.enqueue(queues.digesting(self._store), 0)
         if values:
             sessions.change(write, key, **values)
-        working_memory.queue_if_due(self._store, write, key, sessions.read(write, key))
+        (row,) = sessions.read_many(write, [key])
+        working_memory.queue_if_due(self._store, write, key, row)
 
     def _working_memory(self, saved: SessionRecord) -> dict[str, Any]:
         return {
