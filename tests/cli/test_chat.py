@@ -20,7 +20,7 @@ def test_what_was_said_in_one_chat_reaches_the_model_in_the_next(run, store, ope
 
     system, question = openai_server.chats[-1]
     assert system == {"role": "system", "content": "Be brief."}
-    assert "allergy:peanuts" in question["content"]
+    assert "Allergic to peanuts" in question["content"]
     assert question["content"].endswith("Suggest a snack")
     assert result.out.startswith("试试苹果。\n<memory>")
     assert "allergy:peanuts" in result.out

@@ -157,6 +157,9 @@ def test_a_note_ends_with_the_fact_that_it_repeats_and_ends_nothing_itself(open_
         ("Are you on the Team plan?", "yep"),
         ("Either slate tiles or oak boards.", "the second"),
         ("Biscuit, Juno or Moss?", "juno!"),
+        ("A heat pump would cost less to run.", "fair enough, we'll do that and cancel the boiler"),
+        ("可以坐高铁，也可以自己开车。", "第二种吧，带着孩子行李多，方便一点"),
+        ("那不如改成线上办。", "有道理，听你的，场地我明天去退掉"),
         ("您用的是基础版吗？", "对"),
         ("浅灰或者墨绿都合适。", "后者吧"),
     ],
@@ -172,7 +175,14 @@ def test_a_short_answer_is_noted_with_its_question_and_goes_with_it(local, asked
     assert notes(local) == []
 
 
-@pytest.mark.parametrize(("asked", "answer"), [("Do you want me to go on?", "yes"), ("Tea or coffee?", "thanks")])
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [
+        ("Do you want me to go on?", "yes"),
+        ("Tea or coffee?", "thanks"),
+        ("Sort it, or hash it.", "explain the second one"),
+    ],
+)
 def test_a_courtesy_is_no_answer(local, asked, answer):
     local.say(asked, role="assistant")
     local.say(answer)

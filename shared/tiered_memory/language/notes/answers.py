@@ -4,14 +4,14 @@ import re
 
 from tiered_memory.language.notes import CHANGE, DECISION, FACT
 from tiered_memory.language.notes.reading import Filter, Note, judged
-from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
+from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words, word_count
 from tiered_memory.language.terms import fold
 from tiered_memory.text.sentences import sentences
 from tiered_memory.text.tokens import cut_end, estimate_tokens, one_line
 
-_SHORT, _BARE = 20, 9  # tokens
+_SHORT, _BARE = 32, 9  # tokens
 _QUOTE_TOKENS, _OPTION_TOKENS, _MOST_OPTIONS = 60, 14, 6
-_FEW_WORDS = 2
+_FEW_WORDS = 3
 _LIKELY = 0.7
 _LEANING = 0.2
 
@@ -25,6 +25,18 @@ _PICKS = re.compile(
     r"(?:(?:first|second|third|fourth|last|latter|former|middle|cheaper|1st|2nd|3rd)(?: one| option)?"
     r"|(?:option|plan|number|方案) ?[a-e1-6一二三四]|[a-e1-6]|第[一二三四1-6][个种款套家]?|[前后]者|最后[一那]个)"
     r"(?: please| pls| then| it is|吧|好了)?\W*$"
+)
+_NAMES_A_PLACE = re.compile(
+    r"\b(?:the (?:first|second|third|last|middle) (?:one|option)|the (?:latter|former)|option [a-e1-6])\b"
+    r"|第[一二三四][个种款套家]|[前后]者|方案[a-e一二三四]"
+)
+_TAKES_IT = re.compile(
+    r"\b(?:(?:go(?:ing)? with|let'?s (?:do|use|have)|(?:i|we)'?ll (?:do|take|have|use)) (?:that|it|yours)"
+    r"|that'?s the (?:one|plan)|that one then|do that then)\b"
+    r"|就(?:它|[这那]么[办定]|[按照用选][这那你]|[这那]个(?:了|吧))|听你的"
+)
+_FINDS_FAULT = re.compile(
+    r"\b(?:explain|expand|rewrite|more (?:about|on)|wrong|too|later|maybe)\b|展开|解释|详细|不对|太"
 )
 _ABOUT_THE_USER = re.compile(
     r"\b(?:are you|do you (?:still )?(?:have|use|own|live|work|eat|drink|take|drive|rent|run|speak))\b"
@@ -56,8 +68,9 @@ def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note |
 
 
 def _needs_the_question(note: Note) -> bool:
-    words = sum(map(is_whole_word, topic_words(note.text)))
-    return (note.kind == DECISION and words <= _FEW_WORDS + 1) or (words <= _FEW_WORDS and points_back(note.text))
+    is_brief = word_count(topic_words(note.text)) <= _FEW_WORDS
+    leans = points_back(note.text) or bool(_NAMES_A_PLACE.search(fold(note.text)))
+    return (is_brief or leans) if note.kind == DECISION else leans and (is_brief or note.kind == CHANGE)
 
 
 def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
@@ -66,6 +79,8 @@ def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
     # A lone letter or digit is more often a move in a quiz or a game.
     if offers_a_choice and _PICKS.match(fold(text)) and (len(text) > 2 or _last_question(asked)):
         return Note(text, DECISION, _LIKELY)
+    if (offers_a_choice and _NAMES_A_PLACE.search(fold(text))) or _TAKES_IT.search(fold(text)):
+        return None if _FINDS_FAULT.search(fold(text)) else Note(text, DECISION, _LIKELY)
     alone = judged(text, score)
     is_bare = estimate_tokens(text) <= _BARE
     question = fold(_last_question(asked))

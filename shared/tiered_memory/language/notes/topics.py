@@ -1,7 +1,7 @@
 """What a sentence is about: the words by which a question, or later words, can be tied to it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from tiered_memory.language.lexicon import STOP_CHARACTERS
 from tiered_memory.language.terms import fold, terms
@@ -23,7 +23,7 @@ _EVERYDAY_WORDS = """
 _EVERYDAY = frozenset(terms(_EVERYDAY_WORDS))
 _POINTS_BACK = re.compile(
     r"\b(?:it|that|thats|them|those|this one|the other|she|he|her|him|they|former|latter|instead)\b"
-    r"|[它他她]|[这那][个些样家款种套条]|刚才|前面|原来|之前"
+    r"|[它他她]|[这那][个些样家款种套条]|[这那]么|刚才|前面|原来|之前|你说的|听你的"
 )
 _TASTE = re.compile(
     r"\b(?:(?:dis)?likes|i (?:\w+ )?like|loves?|hates?|enjoys?|fan of|favou?rite|fave?)\b|喜欢|最爱|爱好|讨厌"
@@ -41,6 +41,11 @@ def is_whole_word(term: str) -> bool:
     return len(term) > 1
 
 
+def word_count(words: Iterable[str]) -> float:
+    """Of topic words. Two Chinese characters count as one, and their pairs as none."""
+    return sum(1 if not _CHINESE.match(term) else 0 if is_whole_word(term) else 0.5 for term in words)
+
+
 def points_back(text: str) -> bool:
     return _POINTS_BACK.search(fold(text)) is not None
 
@@ -50,10 +55,9 @@ def states_a_taste(text: str) -> bool:
 
 
 def says_no_more(text: str, others: Collection[str], *, but: int = 1) -> bool:
-    """Whether `others` hold what `text` is about, `but` for so many words. Two Chinese characters count as one."""
+    """Whether `others` hold what `text` is about, `but` for so many words."""
     if not others:
         return False
     words = topic_words(text)
     left = words - topic_words(" ".join(others))
-    size = sum(1 if not _CHINESE.match(term) else 0 if is_whole_word(term) else 0.5 for term in left)
-    return len(left) < len(words) and size <= but
+    return len(left) < len(words) and word_count(left) <= but

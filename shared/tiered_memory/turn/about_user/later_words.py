@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tiered_memory.language.notes import CHANGE, ORDER
-from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
+from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words, word_count
 from tiered_memory.storage.columns import micros
 from tiered_memory.turn.about_user.entries import Entries, Entry
 from tiered_memory.types import Hit, Source
@@ -15,6 +15,7 @@ _MOST = 3
 _RARE = 4  # memories with the word
 _SAME_SITTING = 10 * 60 * 1_000_000
 _FEW_WORDS = 4
+_WORDS_A_SHARED_ONE = 12
 
 
 class _Earlier(NamedTuple):
@@ -82,7 +83,7 @@ def _is_its_value(word: str, earlier: _Earlier) -> bool:
 
 def _takes_up(later: Entry, earlier: _Earlier, shared_words: int) -> bool:
     """The less a note sounds like a change, and the longer the two are, the more words they must share."""
-    needed = 1 + min(len(earlier.words), len(later.words)) // 12
+    needed = 1 + min(word_count(earlier.words), word_count(later.words)) // _WORDS_A_SHARED_ONE
     if later.memory.lasting == CHANGE:
         return shared_words >= needed
     if earlier.entry is None:
@@ -100,6 +101,8 @@ def _carries_on(following: Entry, earlier: _Earlier) -> bool:
         said.session_id == each[0] for each in earlier.sources
     )
     leans = (
-        len(following.memory.sources) > 1 or points_back(following.memory.text) or len(following.words) <= _FEW_WORDS
+        len(following.memory.sources) > 1
+        or points_back(following.memory.text)
+        or word_count(following.words) <= _FEW_WORDS
     )
     return leans and (in_one_sitting or bool(earlier.entry and earlier.entry.settles))
