@@ -18,7 +18,8 @@ def test_the_demo_hands_the_model_what_the_question_needs_in_fewer_tokens(run, e
     assert search in result.out or "could not be loaded" in result.err
     assert "Porto (superseded" in section(result.out, "Long-term", "Archive")
     sent = section(result.out, "What reaches the model", "Tokens")
-    assert all(needed in sent for needed in ("peanuts", "vegetarian", "Graz", "A-99812"))
+    assert all(needed in sent for needed in ("peanuts", "vegetarian", "Graz", "A-99812", "Nothing with chocolate"))
+    assert "Nothing with chocolate" in section(result.out, "Long-term: notes", "Archive")
     whole, context = (int(n.replace(",", "")) for n in re.findall(r"([\d,]+) █", result.out))
     assert context < whole / 3
 

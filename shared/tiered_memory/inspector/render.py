@@ -74,7 +74,7 @@ def _clip(text: str, most: int | None) -> str:
 def _excerpt(text: str, query: str, most: int) -> list[tuple[str, bool]]:
     """The text around its first match, in pieces, each with whether it is a match."""
     places = Needle(query).places(text) if query else []
-    start = max(places[0][0] - _BEFORE_A_MATCH, 0) if places else 0
+    start = _lead_in(text, places[0][0]) if places else 0
     stop = start + most
     pieces = [("…" if start else "", False)]
     for first, last in places:
@@ -83,6 +83,14 @@ def _excerpt(text: str, query: str, most: int) -> list[tuple[str, bool]]:
         pieces += [(text[start:first], False), (text[first : min(last, stop)], True)]
         start = min(last, stop)
     return [*pieces, (_clip(text[start:], stop - start), False)]
+
+
+def _lead_in(text: str, match: int) -> int:
+    """Where to start, so that the match shows in the first lines: at a word, if there is one."""
+    if match <= _BEFORE_A_MATCH:
+        return 0
+    earliest = match - _BEFORE_A_MATCH
+    return text.find(" ", earliest, match) + 1 or earliest
 
 
 def _other_parts(message: Message) -> list[tuple[str, str]]:

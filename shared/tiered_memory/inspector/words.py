@@ -18,7 +18,7 @@ SCORE_PARTS = {
     "time": "It was said in a period that the question names.",
     "conversation": "It answers a match, stands near one, or is in a conversation that matches.",
     "speaker": "The user said it, or whoever the question asks about.",
-    "wording": "It has the form of an answer, such as a date for “when” or a number for “how many”.",
+    "wording": "It has the form of an answer, such as a date if the question asks when.",
     "kind": "It is a long-term memory, which counts for more than a message.",
     "weight": "It has faded, or was corrected.",
     "age": "It is recent.",

@@ -32,6 +32,7 @@ _BAR = 36
 _NEXT_STEPS = """\
 tiered-memory import chats.jsonl --user me     bring in your own conversations
 tiered-memory recall "a question" --user me    search them
+tiered-memory inspect                          see and mend what is remembered
 tiered-memory chat --user me --model MODEL     talk to a model that remembers"""
 
 
@@ -55,7 +56,7 @@ def _opened(folder: str, embedder: str | None) -> TieredMemory:
     """Every argument is given, so that the environment cannot lead the demo to a real store or a paid LLM."""
     path = Path(folder) / "demo.db"
     return TieredMemory(
-        path, embedder=embedder, llm=None, reranker=None, redis_url=None, policy="task", worker=False, migrate=True
+        path, embedder=embedder, llm=None, reranker=None, redis_url=None, policy="auto", worker=False, migrate=True
     )
 
 
@@ -90,6 +91,10 @@ def _report(story: Story, ana: UserMemory, *, by_meaning: bool) -> Iterator[Rend
 
     yield _heading("Long-term", "facts learned from her words, with their history")
     yield _profile(ana)
+
+    yield _heading("Long-term", "notes: what no rule covers is kept as she said it")
+    notes = ana.memories(kind="note", status="active")
+    yield _grid([(terminal.day(note.valid_from), terminal.one_line(note.text, 160)) for note in notes])
 
     search = "meaning and keywords" if by_meaning else "keywords, as there is no embedding model"
     yield _heading("Archive", f"all {len(story.messages)} messages, searched by {search}")
