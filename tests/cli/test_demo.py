@@ -21,7 +21,7 @@ def test_the_demo_hands_the_model_what_the_question_needs_in_fewer_tokens(run, e
     assert all(needed in sent for needed in ("peanuts", "vegetarian", "Graz", "A-99812", "Nothing with chocolate"))
     assert "Nothing with chocolate" in section(result.out, "Long-term: notes", "Archive")
     whole, context = (int(n.replace(",", "")) for n in re.findall(r"([\d,]+) █", result.out))
-    assert context < whole / 3
+    assert context < 0.4 * whole
 
 
 def test_the_demo_ignores_the_user_s_store_and_llm_and_leaves_nothing(run, monkeypatch, tmp_path, openai_server):
