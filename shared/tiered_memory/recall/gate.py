@@ -7,7 +7,7 @@ from tiered_memory.recall.search import Candidates
 from tiered_memory.runtime.store import Store
 
 # How far above unrelated texts the best cosine must lie, in their spreads.
-_IMPERSONAL_SPREADS, _PERSONAL_SPREADS = 4.3, 2.2
+_IMPERSONAL_SPREADS, _PERSONAL_SPREADS = 4.4, 2.2
 _ENOUGH_WORDS = 0.6
 _ENOUGH_WORDS_ALONE = 0.3
 _ENOUGH_PAIRS = 0.2
