@@ -224,19 +224,20 @@ def kept_prefixes(chat, replies):
     return [later[: len(earlier) - 1] == earlier[:-1] for earlier, later in pairwise(requests)]
 
 
-@pytest.mark.parametrize("kind", ["short", "long", "uneven", "tools", "many tools"])
+@pytest.mark.parametrize("kind", ["short", "long", "longer", "uneven", "tools", "many tools"])
 def test_at_least_three_of_four_requests_begin_with_the_one_before(sqlite_memory, kind):
     chance = random.Random(1)
     replies = {
         "short": lambda: [assistant("Yes.")],
         "long": lambda: [assistant("word " * 450)],
+        "longer": lambda: [assistant("word " * 600)],
         "uneven": lambda: [assistant("word " * chance.randrange(600))],
         "tools": lambda: [calling("c"), result("c", "row " * chance.randrange(5000)), assistant("Found.")],
         "many tools": lambda: [*[calling("c"), result("c", "row " * 300)] * chance.randrange(20), assistant("Found.")],
     }
     sqlite_memory.user("ana").remember("Lives in Porto", key="city")
 
-    kept = kept_prefixes(sqlite_memory.user("ana").session("s"), (replies[kind]() for _ in range(50)))
+    kept = kept_prefixes(sqlite_memory.user("ana").session("s"), (replies[kind]() for _ in range(51)))
 
     assert sum(kept[10:]) >= 0.75 * len(kept[10:])
 

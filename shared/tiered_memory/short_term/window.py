@@ -17,6 +17,7 @@ from tiered_memory.text.tokens import Counter
 from tiered_memory.types import TEXT_PARTS, Message
 
 _STRIDE = 5
+_SHORTEST_CYCLE = 4
 _NEWEST_TURNS = 2
 _TOOL_SHARE = 10
 _LEAST_TOOL_TOKENS = 100
@@ -90,9 +91,11 @@ class Window:
         fitting = self._fitting(room, most=len(self._turns))
         if self._source.is_whole and fitting == len(self._source.turns):
             return fitting
-        steady = fitting - (fitting - self._source.questions) % self._stride
+        # Where turns are so long that only four fit, a cycle of four still keeps three of four requests steady.
+        cycle = min(self._stride, max(fitting, _SHORTEST_CYCLE))
+        steady = fitting - (fitting - self._source.questions) % cycle
         # A single turn is worth it only where that keeps every window of the cycle steady.
-        least = 1 if fitting >= self._stride else _NEWEST_TURNS
+        least = 1 if fitting >= cycle else _NEWEST_TURNS
         return steady if steady >= least else max(fitting, self.size)
 
     def _fitting(self, room: int, *, most: int) -> int:
