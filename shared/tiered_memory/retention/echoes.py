@@ -37,7 +37,8 @@ def in_memories(write: Write, memory: StoredMemory, sources: Sequence[StoredMess
         words = set(terms(other.text))
         if other.status == "rejected":
             return _has_half(words, of=taken)
-        if memory.is_note and places.issuperset(other.said_in):
+        rests_only_on_these = all(places.intersection(each.sources) for each in other.statements)
+        if memory.is_note and rests_only_on_these:
             return _has_half(taken, of=words & said) and _value_terms(other.value) & said <= taken
         return taken <= words and not _is_another_fact(other, memory)
 
