@@ -11,6 +11,7 @@ from tiered_memory.language.notes.features import classes_in
 from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
 from tiered_memory.language.rules.clauses import LONGEST_SENTENCE, opening, own_words, without_markup
 from tiered_memory.language.rules.grammar import languages_of
+from tiered_memory.text.scripts import HAN
 from tiered_memory.text.sentences import sentences
 from tiered_memory.text.tokens import estimate_tokens, one_line
 
@@ -18,7 +19,9 @@ Filter = Callable[[str], Mapping[str, float]]
 
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
 _BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
-_SHORT_MESSAGE, _FEW_SENTENCES = 40, 2  # tokens, sentences
+_SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = 40, 64  # tokens, for about thirty words
+_FEW_SENTENCES = 2
+_CHINESE = re.compile(f"[{HAN}]")
 _BAR_OF_PROSE, _BAR_A_DOUBLING = 1.7, 0.4
 """The longer a message, the likelier that it is a brief for one task, or pasted."""
 _HIGHEST_BAR = 3.5
@@ -63,7 +66,8 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     `among_people` is for words that were said to another person, and not to the assistant.
     """
     said = _own_sentences(text)
-    length = max(estimate_tokens(text) / _SHORT_MESSAGE, len(said) / _FEW_SENTENCES, 1)
+    short_message = _SHORT_CHINESE_MESSAGE if _CHINESE.search(text) else _SHORT_MESSAGE
+    length = max(estimate_tokens(text) / short_message, len(said) / _FEW_SENTENCES, 1)
     is_short = length == 1 and not among_people
     bar_of_prose = min(_BAR_OF_PROSE + _BAR_A_DOUBLING * math.log2(length), _HIGHEST_BAR)
 

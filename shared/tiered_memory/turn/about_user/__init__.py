@@ -95,6 +95,7 @@ class AboutUser:
         """Notes tell of the past too, so they take the place of the weakest among many cards."""
         kept = list(cards)
         owed = sum(entry.tokens for entry, line in self._chosen.items() if line.under == NOTES_HEADING)
+        owed += self._policy.token_counter(NOTES_HEADING) if owed else 0
         while owed > 0 and len(kept) > _SURE_CARDS and isinstance(self._policy.cards, Default):
             owed -= self._policy.token_counter(kept.pop().text)
         return kept
