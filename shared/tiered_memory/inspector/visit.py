@@ -63,7 +63,7 @@ class Visit:
 
     def page(self, template: str, **values: Any) -> Response:
         """A page about the user. Its links, made by `to`, stay with that user."""
-        frame = {
+        frame: dict[str, Any] = {
             "tenant": self.memory.tenant_id,
             "user_id": self.user.id,
             "to": partial(link, user=self.user.id),
