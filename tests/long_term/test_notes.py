@@ -133,8 +133,11 @@ def test_a_note_is_exported_restored_and_corrected(local, open_store, tmp_path):
     assert "pistachios" in told and "cashews" not in told
 
 
-def test_what_a_rule_has_learned_is_not_noted_as_well(local):
+def test_what_a_rule_has_learned_is_not_noted_as_well_even_when_read_again(local, tmp_path):
     local.say("I'm allergic to peanuts")
+    local.user.export(tmp_path / "ana.jsonl")
+    local.user.restore(tmp_path / "ana.jsonl", replace=True)
+    local.memory.flush()
 
     assert notes(local) == []
     assert block(local, "Who was Hypatia?").count("peanuts") == 1

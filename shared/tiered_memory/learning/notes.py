@@ -1,5 +1,6 @@
 """Notes: a user's lasting words, kept as they were said. They only ever add to what the other learners find."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,10 +16,10 @@ from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
-from tiered_memory.storage.memories import LASTING, NOTE
+from tiered_memory.storage.memories import LASTING, NOTE, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
-from tiered_memory.types import Finding
+from tiered_memory.types import Finding, Source
 
 
 class Noted(NamedTuple):
@@ -62,14 +63,17 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
         return
     current = still_there(write, [each for noted in found for each in (noted.source, noted.question) if each])
     resting = memories.resting_on(write, [noted.source.source for noted in found])
-    read_before = {source for memory in resting if memory.is_note for source in memory.said_in}
+    taught: dict[Source, list[StoredMemory]] = defaultdict(list)
+    for memory in resting:
+        for said_in in memory.said_in:
+            taught[said_in].append(memory)
     speakers = [each.source.message.name for each in extractions] + [each.source.message.name for each in found]
     recorder = Recorder(scope, write, speakers)
     for source, note, question in found:
         is_gone = any(each and each.key not in current for each in (source, question))
         finding = Finding(note.text, kind=NOTE, confidence=round(note.chance, 2), metadata=source.message.metadata)
         is_a_guests = recorder.attributed(source, finding) != finding
-        if is_gone or is_a_guests or source.source in read_before:
+        if is_gone or is_a_guests or _is_dealt_with(note, taught[source.source]):
             continue
         draft = recorder.draft(source, finding, quotes=[question.source] if question else [])
         if NOTE not in scope.store.policy.ttl:  # who limits how long messages are kept means their words
@@ -77,6 +81,12 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
             draft.expires_at = min(expiries, default=None)
         stored = ledger.state(scope.store, write, replace(draft, notes=draft.notes | {LASTING: note.kind}), [])
         write.audit("learn", [stored.id])
+
+
+def _is_dealt_with(note: Note, taught: Sequence[StoredMemory]) -> bool:
+    """A message may be read again, as after a restore, when what it taught is stored or has even ended."""
+    has_a_history = any(memory.is_note or memory.status in ("superseded", "rejected") for memory in taught)
+    return has_a_history or says_no_more(note.text, [memory.text for memory in taught])
 
 
 class _Finder:
