@@ -3,6 +3,7 @@
 A mistake in the arguments comes back as text that the model can act on. A failing database raises.
 """
 
+import re
 from collections.abc import Sequence
 
 from tiered_memory import sharing
@@ -44,10 +45,25 @@ def search_memory(user: UserMemory, query: str, shared: Sequence[UserMemory] = (
 def remember(user: UserMemory, text: str, key: str | None = None) -> str:
     """The answer does not repeat the text, which would outlive the memory in the archive."""
     try:
-        memory = user.remember(text, key=key or None)
+        memory = user.remember(text, key=as_already_spelled(user, key))
     except InvalidInput as error:
         return f"Nothing was remembered. {error}"
     return f"Remembered, with id {memory.id}"
+
+
+def as_already_spelled(user: UserMemory, key: str | None) -> str | None:
+    """A model writes 'Package Manager' one day and 'package_manager' the next, and means the same key."""
+    if not key or not isinstance(key, str):
+        return key or None
+    known = user.facts()
+    if key in known:
+        return key
+    wanted = _loosely(key)
+    return next((each for each in known if _loosely(each) == wanted), key)
+
+
+def _loosely(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key.casefold())
 
 
 def forget(user: UserMemory, id: str) -> str:

@@ -43,10 +43,15 @@ def test_a_text_in_pieces_is_read_whole(ana, saved):
 )
 def test_a_messengers_text_export_is_not_taken_for_a_note(ana, saved, chat):
     file = saved("chat.txt", chat)
-    for options in ({}, {"roles": ROLES}, {"roles": ROLES, "format": "text"}):
-        with pytest.raises(InvalidInput, match=r"Line 1: it looks like a chat.*CSV"):
+    for options in ({}, {"roles": ROLES, "format": "text"}):
+        with pytest.raises(InvalidInput, match=r"Line 1: it looks like a chat.*roles"):
             ana.import_file(file, **options)
 
+    assert ana.import_file(file, roles=ROLES, date_order="mdy" if "AM]" in chat else None).messages == 2
+    assert [(each.name, f"{each.at:%F %R}") for each in ana.session("chat").messages()] == [
+        ("Ana", "2024-03-25 09:30"),
+        ("Support", "2024-03-25 09:31"),
+    ]
     assert ana.import_file(file, format="text").memories > 0
 
 

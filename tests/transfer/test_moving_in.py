@@ -255,3 +255,57 @@ def test_an_instruction_comes_with_its_input_and_its_history(ana, saved):
     ana.import_file(saved("data.jsonl", [record]))
 
     assert texts(ana.session("data").messages()) == ["Ready?", "Yes", "Translate\n\n茶", "Tea"]
+
+
+def test_mem0s_expired_memories_and_its_name_for_the_user(ana, saved):
+    relation = {"source": "user_id:_ana", "relationship": "works_at", "target": "initech"}
+    found = {"results": [mem0("a", "Is on leave", expiration_date="2024-08-01")], "relations": [relation]}
+    assert ana.import_file(saved("mem0.json", found)).reasons == {"expired": 1}
+    assert texts(ana.memories()) == ["ana works at initech"]
+
+
+def test_the_advice_on_a_zep_message_without_a_role_works(ana, saved):
+    file = saved("zep.json", [{"role": "", "role_type": "norole", "content": "Hello"}])
+    with pytest.raises(InvalidInput, match="field 'role_type'"):
+        ana.import_file(file)
+    ana.import_file(file, roles={"norole": "user"})
+    assert lines(ana.session("zep")) == [("user", "Hello")]
+
+
+@pytest.mark.parametrize(
+    ("logged", "typed"),
+    [
+        ("<command-name>/fix</command-name>\n<command-args>the rounding</command-args>", "/fix the rounding"),
+        ("<user-memory-input>Run make check</user-memory-input>", "Run make check"),
+    ],
+)
+def test_what_was_typed_inside_claude_codes_tags_is_kept(ana, saved, logged, typed):
+    record = {"sessionId": "s1", "cwd": "/shop", "type": "user", "message": {"role": "user", "content": logged}}
+    ana.import_file(saved("s1.jsonl", [record]))
+    assert lines(ana.session("s1")) == [("user", typed)]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"instruction": "Translate", "input": "茶", "output": "Tea", "text": "### Instruction: Translate 茶 Tea"}],
+        [{"instruction": "Translate", "context": "茶", "response": "Tea"}],
+        [
+            {"role": "user", "parts": ["Translate\n\n茶"]},
+            {"role": "model", "parts": [{"text": "Hm", "thought": True}, {"text": "Tea"}]},
+        ],
+        [
+            {"role": "user", "parts": [{"type": "text", "text": "Translate\n\n茶"}]},
+            {"role": "assistant", "parts": [{"type": "reasoning", "text": "Hm"}, {"type": "text", "text": "Tea"}]},
+        ],
+    ],
+)
+def test_a_question_is_read_whole_and_without_its_answer(ana, saved, records):
+    ana.import_file(saved("data.jsonl", records))
+    assert lines(ana.session("data")) == [("user", "Translate\n\n茶"), ("assistant", "Tea")]
+
+
+@pytest.mark.parametrize("header", ["時間,角色,內容", "發送時間,發言人,訊息"])
+def test_columns_in_traditional_characters_are_read(ana, saved, header):
+    ana.import_file(saved("log.csv", f"{header}\n2024/3/25 下午 02:05:00,用戶,你好".encode("big5")), encoding="big5")
+    assert [(each.text, each.at.hour) for each in ana.session("log").messages()] == [("你好", 14)]

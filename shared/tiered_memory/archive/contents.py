@@ -115,12 +115,13 @@ def _message_head(stored: StoredMessage) -> dict[str, Any]:
 
 
 def _searched_text(memory: StoredMemory) -> str:
-    """A note is often about what its file is called, and may never say so itself."""
+    """A note is often about what its file and folders are called, and may never say so itself."""
     if "document" not in memory.notes:
         return memory.text
-    name = PurePath(str(memory.metadata.get("file", ""))).stem
-    is_told = name.casefold() in str(memory.metadata.get("heading", "")).casefold()
-    return memory.text if is_told else f"{name}: {memory.text}"
+    file = PurePath(str(memory.metadata.get("file", "")))
+    heading = str(memory.metadata.get("heading", "")).casefold()
+    untold = [name for name in (*file.parent.parts, file.stem) if name.casefold() not in heading]
+    return f"{'/'.join(untold)}: {memory.text}" if untold else memory.text
 
 
 def _memory_head(memory: StoredMemory) -> dict[str, Any]:

@@ -69,7 +69,7 @@ class Tools:
         kind: Annotated[Kind, Field(description=_KIND)] = "fact",
         pinned: Annotated[bool, Field(description=_PINNED)] = False,
     ) -> str:
-        memory = self._user.remember(text, key=key or None, kind=kind, pinned=pinned)
+        memory = self._user.remember(text, key=tools.as_already_spelled(self._user, key), kind=kind, pinned=pinned)
         return f"Remembered, with id {memory.id}"
 
     def recall(self, query: Annotated[str, Field(description=tools.QUERY)]) -> str:

@@ -12,7 +12,8 @@ _FIELDS = {
     "instruction": "instruction 指令",
     "rejected": "rejected",
     "memory": "memory",
-    "content": "content text message messagetext messagecontent body utterance msg 内容 消息 消息内容 文本 正文 value",
+    "content": "content text message messagetext messagecontent body utterance msg 内容 消息 消息内容 文本 正文 value "
+    "strcontent",
     "question": "question prompt usermessage userinput query input human user 问题 提问 用户",
     "answer": "answer response chosen completion reply assistantmessage botresponse output assistant bot ai "
     "回答 回复 答案 助手",
@@ -29,6 +30,9 @@ _FIELDS = {
     "metadata": "metadata",
 }
 _MEANINGS = {name: (meaning, rank) for meaning, names in _FIELDS.items() for rank, name in enumerate(names.split())}
+_TRADITIONAL_TEXTS = {"內容", "訊息", "訊息內容", "消息內容", "問題", "提問"}
+"""Only beside one of these are the other names read in traditional characters: a time would change a message's id."""
+_SIMPLIFIED = str.maketrans("內訊問題戶發傳說話時間創會對稱暱覆", "内消问题户发发说话时间创会对称昵复")
 _ROLES = {
     "user": "user human customer client visitor 用户 用戶 客户 顾客 访客",
     "assistant": "assistant ai bot chatbot agent model gpt chatgpt 助手 助理 客服 机器人",
@@ -55,13 +59,17 @@ def _plain(name: str) -> str:
 
 
 def label(speaker: str) -> str:
-    return unicodedata.normalize("NFKC", speaker).casefold().strip().rstrip(":.")
+    """Messengers put unseen marks of direction around a name or a number."""
+    return unicodedata.normalize("NFKC", speaker).casefold().strip().strip("\u200e\u202a\u202c").rstrip(":.")
 
 
 def meanings(names: Iterable[str]) -> dict[str, list[str]]:
     """For each meaning, the names that may have it, the likeliest first."""
+    keys = [(name, _key(name)) for name in names]
+    if any(key in _TRADITIONAL_TEXTS for _, key in keys):
+        keys = [(name, key.translate(_SIMPLIFIED)) for name, key in keys]
     found: dict[str, list[str]] = {}
-    for (meaning, _), name in sorted((_MEANINGS[key], name) for name in names if (key := _key(name)) in _MEANINGS):
+    for (meaning, _), name in sorted((_MEANINGS[key], name) for name, key in keys if key in _MEANINGS):
         found.setdefault(meaning, []).append(name)
     return found
 

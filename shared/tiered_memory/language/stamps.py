@@ -24,6 +24,16 @@ _CLOCK = re.compile(
 _YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d) (\d{4})(?= [+-])")  # as git prints it
 _DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d{4}")
 
+_NAMED_MONTH = rf"(?<![a-z])(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS.split())}|sept)\.?"
+_DAY_NUMBER = r"\d\d?(?:st|nd|rd|th)?"
+_YEAR = r"(?:19|20)\d\d"
+_DAY_IN_A_NAME = re.compile(
+    rf"(?<!\d)(?:(?P<year>{_YEAR})(?:(?P<between>[-_./ ])(?P<month>\d\d?)(?P=between)|(?P<packed>\d\d)(?=\d\d))"
+    rf"(?P<day>\d\d?)(?(packed)(?:\d{{4}}|\d{{6}})?)"
+    rf"|{_YEAR}年/?\d\d?月/?\d\d?[日号號]|\d\d\.\d\d\.{_YEAR}"
+    rf"|(?:{_NAMED_MONTH} {_DAY_NUMBER}|{_DAY_NUMBER} {_NAMED_MONTH}),? {_YEAR})(?!\d)"
+)
+
 
 class Stamp(NamedTuple):
     days: date | dict[str, date]
@@ -45,6 +55,17 @@ def read(text: str) -> Stamp:
         has_unknown_zone=bool(clock and clock["zone"] and of_day.tzinfo is None),
         is_dotted=_DOTTED.search(text) is not None,
     )
+
+
+def day_in_name(name: str) -> date | None:
+    """The last date in a file's path that can be read in one way only."""
+    for found in reversed(list(_DAY_IN_A_NAME.finditer(unicodedata.normalize("NFKC", name).lower()))):
+        with suppress(ValueError):
+            if found["year"]:
+                return _date(found["year"], found["month"] or found["packed"], found["day"])
+            days = read(found[0]).days
+            return days.get("dmy") if isinstance(days, dict) else days
+    return None
 
 
 def _time_of_day(clock: re.Match[str]) -> time:

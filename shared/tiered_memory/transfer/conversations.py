@@ -56,6 +56,7 @@ class _Entry:
     conversation: str | int
     is_reply: bool
     is_empty: bool
+    is_forwarded: bool
 
 
 def load(
@@ -105,6 +106,7 @@ def _identified(in_file: Iterable[Said], reading: Reading, ids: list[str], sessi
             conversation=place,
             is_reply=said.is_reply,
             is_empty=said.is_empty,
+            is_forwarded=said.is_forwarded,
         )
 
 
@@ -135,7 +137,7 @@ def _write(scope: Scope, entries: list[_Entry], write: Write) -> int:
         if holder and entry.spare_id and not _is_the_same(holder, entry):
             message = replace(message, id=entry.spare_id)
         if holders.setdefault((entry.session_id, str(message.id)), message) is message:
-            new[entry.session_id].append(add.Arrival(message))
+            new[entry.session_id].append(add.Arrival(message, learn=not entry.is_forwarded))
     return sum(len(add.write_messages(scope, write, session_id, given)) for session_id, given in new.items())
 
 

@@ -17,6 +17,7 @@ LARGEST_RECORD = 32 * 2**20
 MOST_CONVERSATIONS = 1_000_000
 BOOKKEEPING = "not a message"
 NO_TEXT = "without text"
+EXPIRED = "expired"
 UNSEEN = "not said or seen by the user"
 
 
@@ -27,6 +28,8 @@ class Said(NamedTuple):
     when: When
     is_reply: bool = False
     """It shares its row with the message before it."""
+    is_forwarded: bool = False
+    """The words are not its sender's."""
 
     @property
     def is_empty(self) -> bool:
@@ -90,6 +93,8 @@ class Reading:
     is_known_format: bool = False
     """Its reader knows what to leave out, so a file may rightly give nothing."""
     is_coding_log: bool = False
+    notes_of_folder: set[str] = field(default_factory=set)
+    """The `document` of each note that was found in a folder, empty ones too."""
     first_skipped_line: int | None = None
     type_names_speakers: bool = False
     first_untold_line: int | None = None

@@ -12,7 +12,7 @@ from tiered_memory.language.stamps import ORDERS
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.text.strings import well_formed
 from tiered_memory.transfer import conversations, passages, remembered
-from tiered_memory.transfer.entries import NO_TEXT, Passage, Reading, Remembered, Said
+from tiered_memory.transfer.entries import EXPIRED, NO_TEXT, Passage, Reading, Remembered, Said
 from tiered_memory.transfer.opening import FORMATS, format_called, open_path
 from tiered_memory.transfer.report import TransferReport
 from tiered_memory.transfer.source import checked_path, fault, nothing_written
@@ -58,7 +58,7 @@ def import_file(
             _check_whole(reading, total)
         loads = [
             ("messages", conversations.load(scope, said, reading, well_formed(file_path.stem), session_id)),
-            ("memories", passages.load(scope, paragraphs, reading.times)),
+            ("memories", passages.load(scope, paragraphs, reading)),
             ("memories", remembered.load(scope, facts, reading)),
         ]
         done = 0
@@ -69,7 +69,7 @@ def import_file(
                 done += handled
                 written[what] += new
                 tell(done, total)
-    known = total - reading.skipped[NO_TEXT] - sum(written.values())
+    known = total - reading.skipped[NO_TEXT] - reading.skipped[EXPIRED] - sum(written.values())
     reasons = dict(+reading.skipped)
     return TransferReport(format=chosen, skipped=known + sum(reasons.values()), reasons=reasons, **written)
 

@@ -14,18 +14,19 @@ from tiered_memory.language import labels
 from tiered_memory.storage.columns import key_hash
 from tiered_memory.text.strings import well_formed
 from tiered_memory.transfer.entries import Entry, Passage, Reading
-from tiered_memory.transfer.formats import csv_logs, git, json_logs, messengers, notes
+from tiered_memory.transfer.formats import csv_logs, git, json_logs, notes, text_chats
 from tiered_memory.transfer.snapshot import envelope
 from tiered_memory.transfer.source import Source
 
-FORMATS = ("json", "csv", "markdown", "text", "git", "notes")
+FORMATS = ("json", "csv", "chat", "markdown", "text", "git", "notes")
 LARGEST_LOG = 4 * 2**30
 LARGEST_NOTE = 64 * 2**20
-_LOGS = ("json", "csv")
+_LOG_READERS = {"json": json_logs.read, "csv": csv_logs.read, "chat": text_chats.read}
 _NOTES = ("markdown", "text")
-_JSON_PRODUCERS = "chatgpt claude claudecode codex langchain llamaindex mem0 openai sharegpt zep"
+_DRAWING = ".excalidraw.md"
+_JSON_PRODUCERS = "chatgpt claude claudecode codex discord langchain llamaindex mem0 openai sharegpt slack telegram zep"
 _ALSO_CALLED = dict.fromkeys(("jsonl", "ndjson", *_JSON_PRODUCERS.split()), "json")
-_ALSO_CALLED |= {"tsv": "csv", "md": "markdown", "txt": "text", "rst": "text"}
+_ALSO_CALLED |= {"tsv": "csv", "md": "markdown", "txt": "text", "rst": "text", "whatsapp": "chat"}
 _JSON_START = re.compile(r'\s*(?:\[\s*){0,3}\{\s*"')
 _EXPORT_START = re.compile(rf'\s*\{{\s*"format":\s*"{envelope.FORMAT}"')
 
@@ -49,10 +50,12 @@ def open_path(
     if _EXPORT_START.match(source.start):
         raise InvalidInput("The file is an export of Tiered Memory. Restore it instead of importing it.")
     chosen = format or _detected(path, source.start)
-    if chosen in _LOGS:
+    if format is None and chosen == "text" and text_chats.is_chat(source.start, reading.roles):
+        chosen = "chat"
+    if chosen in _LOG_READERS:
         source.limit(LARGEST_LOG)
-        return chosen, (json_logs if chosen == "json" else csv_logs).read(source, reading)
-    messengers.refuse_chat(source.start, reading.roles, is_said_to_be_text=format is not None or chosen == "markdown")
+        return chosen, _LOG_READERS[chosen](source, reading)
+    text_chats.refuse_unused_roles(source.start, reading.roles)
     return chosen, _note(file, source, path, path.name, chosen, reading)
 
 
@@ -66,7 +69,7 @@ def _detected(path: Path, start: str) -> str:
         return "csv"
     if named == "text" or not path.suffix:
         return "text"
-    raise InvalidInput(f"The file's format is not known. Set format to one of {', '.join(FORMATS[:4])}.")
+    raise InvalidInput(f"The file's format is not known. Set format to one of {', '.join(FORMATS[:5])}.")
 
 
 def _note(file: BinaryIO, source: Source, path: Path, name: str, format: str, reading: Reading) -> Iterator[Passage]:
@@ -76,19 +79,24 @@ def _note(file: BinaryIO, source: Source, path: Path, name: str, format: str, re
         source,
         reading,
         name=well_formed(name),
-        document=key_hash(str(path.resolve())),
+        document=_document(path),
         saved=datetime.fromtimestamp(int(status.st_mtime), UTC) if stat.S_ISREG(status.st_mode) else None,
         is_markdown=format == "markdown",
     )
 
 
+def _document(path: Path) -> str:
+    return key_hash(str(path.resolve()))
+
+
 def _folder(folder: Path, encoding: str | None, reading: Reading) -> Iterator[Passage]:
     for path in _visible_files(folder):
         format = format_called(path.suffix)
-        if format not in _NOTES or not path.is_file():
+        if format not in _NOTES or path.name.endswith(_DRAWING) or not path.is_file():
             reading.skipped["not a note"] += 1
             continue
         reading.is_known_format = True
+        reading.notes_of_folder.add(_document(path))
         name = path.relative_to(folder).as_posix()
         try:
             with path.open("rb") as file:

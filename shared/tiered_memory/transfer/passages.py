@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from tiered_memory.archive import contents
+from tiered_memory.language.terms import terms
 from tiered_memory.long_term import ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories, tombstones
@@ -16,7 +17,7 @@ from tiered_memory.storage.columns import key_hash, micros
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.sql import Sql, batches
 from tiered_memory.storage.write import Write
-from tiered_memory.transfer.entries import Passage
+from tiered_memory.transfer.entries import Passage, Reading
 from tiered_memory.transfer.spool import Spool
 from tiered_memory.transfer.times import Times
 
@@ -24,15 +25,16 @@ KIND = "passage"
 _DOCUMENT = "document"
 _ALSO_IN = "also_in"
 _PAGE = 200
+_WORDS_KEPT = 2 / 3
 
 
-def load(scope: Scope, spool: Spool[Passage], times: Times) -> Iterator[tuple[int, int]]:
+def load(scope: Scope, spool: Spool[Passage], reading: Reading) -> Iterator[tuple[int, int]]:
     """For each transaction, the number of passages that it handled and the number that it wrote."""
     # First, while all that is stored of a note is of its earlier state.
-    for dropped in batches(_dropped(scope, spool, times)):
+    for dropped in batches(_dropped(scope, spool, reading)):
         scope.write(partial(_drop, scope, dropped))
     for batch in spool.batches():
-        yield len(batch), scope.write(partial(_write, scope, batch, times))
+        yield len(batch), scope.write(partial(_write, scope, batch, reading.times))
 
 
 def _holders(memory: StoredMemory) -> list[str]:
@@ -112,14 +114,15 @@ def _take_up(scope: Scope, write: Write, memory: StoredMemory, document: str) ->
     return memory
 
 
-def _dropped(scope: Scope, spool: Spool[Passage], times: Times) -> list[tuple[str, str]]:
+def _dropped(scope: Scope, spool: Spool[Passage], reading: Reading) -> list[tuple[str, str]]:
     """Each passage that an edited note no longer has, with that note.
 
-    None of a note, unless half of its paragraphs still start as they did: a path may be used again for another file.
+    In a folder, a note is known by its place. A single file's path may be used again, as for uploads, so it counts
+    as edited only if half of its paragraphs still start as they did, or most of its words are still there.
     """
-    present: dict[str, dict[str, int]] = defaultdict(dict)
+    present: dict[str, dict[str, int]] = defaultdict(dict, {document: {} for document in reading.notes_of_folder})
     for batch in spool.batches():
-        for id, passage in zip(_ids(scope.sql, batch, times), batch, strict=True):
+        for id, passage in zip(_ids(scope.sql, batch, reading.times), batch, strict=True):
             if passage.document:
                 present[passage.document][id] = _opening(passage)
     openings = {document: set(passages.values()) for document, passages in present.items()}
@@ -130,7 +133,15 @@ def _dropped(scope: Scope, spool: Spool[Passage], times: Times) -> list[tuple[st
             likeness[document] += 1 if _opening(memory) in openings[document] else -1
             if memory.id not in present[document]:
                 dropped.append((memory.id, document))
-    return [(id, document) for id, document in dropped if likeness[document] >= 0]
+    doubted = {document for document, alike in likeness.items() if alike < 0} - reading.notes_of_folder
+    replaced = {document for document in doubted if not _is_reworded(scope, spool, document)}
+    return [(id, document) for id, document in dropped if document not in replaced]
+
+
+def _is_reworded(scope: Scope, spool: Spool[Passage], document: str) -> bool:
+    before = {term for memory in _current(scope) if document in _holders(memory) for term in terms(memory.text)}
+    now = {term for batch in spool.batches() for passage in batch for term in terms(passage.text)}
+    return len(before & now) >= _WORDS_KEPT * len(before)
 
 
 def _current(scope: Scope) -> Iterator[StoredMemory]:

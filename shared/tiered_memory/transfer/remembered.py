@@ -10,31 +10,33 @@ from tiered_memory.storage import memories, tombstones
 from tiered_memory.storage.columns import key_hash, micros
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.write import Write
-from tiered_memory.transfer.entries import Reading, Remembered
+from tiered_memory.transfer.entries import EXPIRED, Reading, Remembered
 from tiered_memory.transfer.spool import Spool
 
 
 def load(scope: Scope, spool: Spool[Remembered], reading: Reading) -> Iterator[tuple[int, int]]:
     """For each transaction, the number of memories that it handled and the number that it wrote."""
     for batch in spool.batches():
-        yield len(batch), scope.write(partial(_write, scope, batch, reading))
+        written, expired = scope.write(partial(_write, scope, batch, reading))
+        reading.skipped[EXPIRED] += expired
+        yield len(batch), written
 
 
 def _chain_of(given: Remembered) -> str:
     return f"mem_{key_hash('remembered', given.identity)}"
 
 
-def _write(scope: Scope, batch: list[Remembered], reading: Reading, write: Write) -> int:
-    """One that was rewritten since an earlier import supersedes what it said then."""
+def _write(scope: Scope, batch: list[Remembered], reading: Reading, write: Write) -> tuple[int, int]:
+    """How many were written, and how many had expired. One that was rewritten supersedes what it said before."""
+    lasting_on = [given for given in batch if given.expires_at is None or micros(given.expires_at) > write.now]
     chains = {_chain_of(given) for given in batch}
     forgotten = tombstones.known(write, chains)
     known = {(memory.chain, memory.text) for memory in memories.of_chains(write, chains)}
     begun = {chain for chain, _ in known}
     new: list[StoredMemory] = []
-    for given in batch:
+    for given in lasting_on:
         chain = _chain_of(given)
-        is_expired = given.expires_at is not None and micros(given.expires_at) <= write.now
-        if chain in forgotten or (chain, given.text) in known or is_expired:
+        if chain in forgotten or (chain, given.text) in known:
             continue
         new.append(_stored(scope, write, given, reading, is_rewritten=chain in begun))
         known.add((chain, given.text))
@@ -46,7 +48,7 @@ def _write(scope: Scope, batch: list[Remembered], reading: Reading, write: Write
         for chain in {memory.chain for memory in new if memory.id != memory.chain}:
             ledger.rechain(scope.store, write, chain)
         write.audit("import", [memory.id for memory in new])
-    return len(new)
+    return len(new), len(batch) - len(lasting_on)
 
 
 def _stored(scope: Scope, write: Write, given: Remembered, reading: Reading, *, is_rewritten: bool) -> StoredMemory:

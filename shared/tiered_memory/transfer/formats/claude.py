@@ -7,7 +7,6 @@ from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.transfer.entries import UNSEEN, Entry, Reading
 from tiered_memory.transfer.formats.chatgpt import branch
-from tiered_memory.transfer.formats.record import Record
 from tiered_memory.transfer.formats.records import entries_in
 
 MESSAGES = "chat_messages"
@@ -30,7 +29,7 @@ def read(conversation: dict[str, Any], reading: Reading, line: int) -> Iterator[
     shown = _last_branch(messages)
     reading.skipped[UNSEEN] += len(messages) - len(shown)
     for message in shown:
-        yield from entries_in(Record(_plain(message)), reading, line, place)
+        yield from entries_in(_plain(message), reading, line, place)
 
 
 def _last_branch(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

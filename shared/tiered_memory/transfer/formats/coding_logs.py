@@ -131,10 +131,14 @@ def _shown_parts(content: Any, role: object) -> list[Any]:
 
 
 def _typed(text: str) -> str:
-    """Without what the program wrapped around it, such as <environment_context> or <command-name>."""
+    """Without what the program wrapped around it, such as <environment_context> or a bare command."""
     text = _REMINDER.sub("", text)
     start = 0
+    wrapped: dict[str, str] = {}
     while (tag := _HARNESS_TAG.match(text, start)) and (end := text.find(f"</{tag[1]}>", tag.end())) >= 0:
+        wrapped[tag[1]] = text[tag.end() : end].strip()
         start = end + len(f"</{tag[1]}>")
-    text = text[start:].rpartition(_AFTER_EDITOR_CONTEXT)[2].strip()
+    if arguments := wrapped.get("command-args"):
+        return f"{wrapped.get('command-name', '')} {arguments}".strip()
+    text = text[start:].rpartition(_AFTER_EDITOR_CONTEXT)[2].strip() or wrapped.get("user-memory-input", "")
     return "" if text.startswith(_HARNESS_TEXTS) or _IMAGE_LABEL.fullmatch(text) else text

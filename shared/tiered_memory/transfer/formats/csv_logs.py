@@ -43,7 +43,7 @@ def read(source: Source, reading: Reading) -> Iterator[Entry]:
     for line, cells in _rows(lines, delimiter):
         if any(cells) and [cell.lower() for cell in cells] != header:  # joined files repeat the header
             with at_line(line):
-                yield from entries_in(Record(_fields(header, cells, needed)), reading, line, 0)
+                yield from entries_in(_fields(header, cells, needed), reading, line, 0)
 
 
 def _header(lines: Iterable[tuple[int, str]]) -> tuple[int, str, list[str]] | None:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from tiered_memory.errors import InvalidInput
+from tiered_memory.transfer.formats.record import Record
 
 Json = dict[str, Any]
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat", "remove")
@@ -19,12 +20,14 @@ def plain_message(fields: Json) -> Json | None:
     if isinstance(fields.get("data"), dict) and "content" in fields["data"] and "role" not in fields:
         beside = {name: value for name, value in fields.items() if name not in ("type", "data")}
         return (message := _langchain(kind, fields["data"])) and beside | message
-    if "additional_kwargs" in fields or "blocks" in fields:
+    if "additional_kwargs" in fields or ("blocks" in fields and kind is None):  # Slack's messages have blocks too
         return _llama_index(fields) if kind is None else _langchain(kind, fields)
     if isinstance(fields.get("message"), dict):  # a log's own fields around the message
         inner = fields["message"]
         beside = {name: value for name, value in fields.items() if name != "message"}
         return (message := inner if "message" in inner else plain_message(inner)) and beside | message
+    if "role" in fields and isinstance(fields.get("parts"), list) and not Record(fields).has("content"):
+        return _in_parts(fields)
     return fields if "role" in fields else _response_item(fields)
 
 
@@ -92,6 +95,14 @@ def _part(block: Json) -> Json | None:
     if kind in ("tool_call", "cache"):
         return None
     return {name: value for name, value in block.items() if name != "block_type" and value is not None} | {"type": kind}
+
+
+def _in_parts(fields: Json) -> Json:
+    """As Gemini and Vercel's AI SDK keep a message. Its words are taken, without thoughts and tool traffic."""
+    parts = [part if isinstance(part, dict) else {"text": part} for part in fields["parts"]]
+    spoken = [part.get("text") for part in parts if part.get("type", "text") == "text" and not part.get("thought")]
+    beside = {name: value for name, value in fields.items() if name != "parts"}
+    return beside | {"content": "\n".join(text for text in spoken if isinstance(text, str))}
 
 
 def _response_item(item: Json) -> Json | None:

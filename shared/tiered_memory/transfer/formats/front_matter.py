@@ -12,6 +12,7 @@ from tiered_memory.transfer.entries import at_line
 from tiered_memory.transfer.times import Times, When
 
 _WITHIN = 100
+_PLACEHOLDERS = ("{{", "<%", "${")  # a vault's templates lie among its notes
 _SETTING = re.compile(r"([\w -]{1,40}):(.*)")
 
 
@@ -54,7 +55,7 @@ def _value(setting: re.Match[str]) -> str:
 
 def _date(settings: dict[str, tuple[int, str]], times: Times) -> tuple[int | None, When]:
     for name in labels.NOTE_DATES:
-        if name not in settings:
+        if name not in settings or any(mark in settings[name][1] for mark in _PLACEHOLDERS):
             continue
         place, value = settings[name]
         try:

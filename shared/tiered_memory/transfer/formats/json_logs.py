@@ -7,7 +7,7 @@ from typing import Any
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.language import labels
-from tiered_memory.transfer.entries import BOOKKEEPING, LARGEST_RECORD, Entry, Reading, at_line
+from tiered_memory.transfer.entries import LARGEST_RECORD, Entry, Reading, at_line
 from tiered_memory.transfer.formats import chatgpt, claude, coding_logs, frameworks, mem0
 from tiered_memory.transfer.formats.coding_logs import CodingRecord
 from tiered_memory.transfer.formats.json_cursor import Cursor, too_large
@@ -81,10 +81,7 @@ def _object(cursor: Cursor, reading: Reading, conversation: int) -> Iterator[Fou
         elif isinstance(fields.get(claude.MESSAGES), list) and "role" not in fields:
             yield from claude.read(fields, reading, line)
         elif any(value != [] for value in fields.values()):
-            if (message := frameworks.plain_message(fields)) is None:
-                reading.skipped[BOOKKEEPING] += 1
-            else:
-                yield from entries_in(Record(message), reading, line, conversation)
+            yield from entries_in(frameworks.plain_message(fields), reading, line, conversation)
 
 
 def _fields(cursor: Cursor, reading: Reading) -> Generator[Found, None, tuple[dict[str, Any], int | None]]:

@@ -10,6 +10,7 @@ from tiered_memory.inputs import checks
 from tiered_memory.transfer.entries import Reading, Remembered
 from tiered_memory.transfer.formats.record import Record
 
+_THE_USER = "user_id:_"  # so begins the name of the user's own node
 _OF_MEM0_ALONE = ("hash", "score", "structured_attributes")
 
 
@@ -39,5 +40,5 @@ def relations(beside: dict[str, Any], reading: Reading) -> Iterator[Remembered]:
         parts = [each.get("source"), each["relationship"], each.get("target") or each.get("destination")]
         if not all(isinstance(part, str) and part.strip() for part in parts):
             raise InvalidInput("one of its relations lacks a source, a relationship or a target. Mend or remove it.")
-        words = [reading.clean(str(part).replace("_", " ")) for part in parts]
+        words = [reading.clean(str(part).removeprefix(_THE_USER).replace("_", " ")) for part in parts]
         yield Remembered(json.dumps(words), " ".join(words), None, {}, kind="relation", value=words)

@@ -1,44 +1,55 @@
-"""Telling a messenger's text export from a note. As a note, it would lose who spoke and when."""
+"""The records that Slack, Discord, Telegram and WeChat are exported as, as plain messages."""
 
+import html
 import re
-import unicodedata
 from collections.abc import Mapping
+from typing import Any
 
-from tiered_memory.language import labels
-from tiered_memory.transfer.source import fault
-
-_DAY = r"\d{1,4}[-./] ?\d\d?[-./] ?\d{1,4}\.?"
-_CLOCK = r"(?:[^\W\d]{2} ?)?\d\d?[:.]\d\d(?:[:.]\d\d)?(?: ?[AaPp]\.? ?[Mm]\.?)?"
-_STAMP = rf"(?:{_DAY},? {_CLOCK}|{_CLOCK}, {_DAY})"
-_NAME = r"(?P<name>[^:\[\]\t]{1,40}?)"
-_STAMPED = [
-    re.compile(rf"\[?{_STAMP}\]?(?: -|,)?\s{_NAME} ?: "),
-    re.compile(rf"{_STAMP} {_NAME}(?:\(\d+\)|<\S+>)?$"),
-    re.compile(rf"{_NAME},? [\[(]?{_STAMP}[\])]?:?$"),
-    re.compile(rf"{_CLOCK}\t{_NAME}\t"),
-]
-_LABELLED = re.compile(rf"(?:\[?(?:{_STAMP}|{_CLOCK})\]?(?: -)? )?[<\[*]*{_NAME}\**(?:[:>\]]|$)")
-_LINES_TRIED = 200
-_READ_OF_A_LINE = 120
+Json = dict[str, Any]
+_SLACK_SPEECH = (None, "bot_message", "me_message", "file_share", "thread_broadcast")
+_SLACK_LINK = re.compile(r"<((?:https?|mailto|tel):[^<>|]+)(?:\|([^<>]*))?>")
+_SLACK_ENTITY = re.compile(r"&(?:amp|lt|gt);")
+_DISCORD_SPEECH = ("Default", "Reply", "0", "19", "20", "23")  # the last two answer an application's command
+_WECHAT_TEXT = "1"
 
 
-def refuse_chat(start: str, roles: Mapping[str, str], *, is_said_to_be_text: bool) -> None:
-    speakers: list[tuple[int, str]] = []
-    for number, whole in enumerate(start.split("\n", _LINES_TRIED)[:_LINES_TRIED], 1):
-        line = unicodedata.normalize("NFKC", whole[:_READ_OF_A_LINE]).replace("\u200e", "").strip()
-        stamped = next(filter(None, (pattern.match(line) for pattern in _STAMPED)), None)
-        named = stamped or _LABELLED.match(line)
-        if named and labels.label(named["name"]) in roles:
-            raise fault(number, _cause("roles cannot be applied to", "leave roles out and set format to text"))
-        if stamped and not stamped["name"].split()[0].isupper():  # a server's log has its levels there
-            speakers.append((number, stamped["name"]))
-    names = {name for _, name in speakers}
-    if not is_said_to_be_text and len(names) > 1 and (len(speakers) > len(names) or speakers[0][0] == 1):
-        raise fault(speakers[0][0], _cause("speakers and times cannot be read from", "set format to text"))
+def plain_message(fields: Json) -> Json | None:
+    """None for a notice, such as who joined. A record of no messenger comes back as it is."""
+    if fields.get("type") == "message" and "ts" in fields and fields.keys() & {"user", "bot_id"}:
+        return fields if "role" in fields else _slack(fields)
+    author = fields.get("author")
+    if isinstance(author, dict) and "discriminator" in author:
+        return fields if str(fields.get("type", "Default")) in _DISCORD_SPEECH else None
+    if "strcontent" in fields or "StrContent" in fields:
+        return _wechat({name.lower(): value for name, value in fields.items()})
+    return fields
 
 
-def _cause(what: str, to_keep: str) -> str:
-    return (
-        f"it looks like a chat, and {what} plain text. Export or save it as JSON, or as CSV with the columns "
-        f"time, speaker and text. To keep it as a note, {to_keep}."
-    )
+def is_forwarded(metadata: Mapping[str, Any]) -> bool:
+    return "forwarded_from" in metadata
+
+
+def _slack(fields: Json) -> Json | None:
+    """Its blocks repeat the text. The speaker may be named by their id, or by any of their names."""
+    if fields.get("subtype") not in _SLACK_SPEECH:
+        return None
+    profile = fields.get("user_profile") or fields.get("bot_profile")
+    speaker = {"id": fields.get("user") or fields.get("bot_id"), "username": fields.get("username")}
+    if isinstance(profile, dict):
+        speaker |= {name: profile.get(name) for name in ("name", "display_name", "real_name")}
+    left_out = ("blocks", "type", "user", "username", "user_profile", "bot_profile")
+    message = {name: value for name, value in fields.items() if name not in left_out}
+    if isinstance(text := fields.get("text"), str):
+        linked = _SLACK_LINK.sub(lambda link: f"{link[2]} ({link[1]})" if link[2] else link[1], text)
+        message["text"] = _SLACK_ENTITY.sub(lambda entity: html.unescape(entity[0]), linked)
+    return message | {"user": speaker}
+
+
+def _wechat(fields: Json) -> Json | None:
+    """Pictures, stickers and calls have XML for their text. The plainest export tells only who sent and who got."""
+    if str(fields.pop("type", _WECHAT_TEXT)) != _WECHAT_TEXT:
+        return None
+    names = {"name": fields.pop("remark", None), "nickname": fields.pop("nickname", None)}
+    if account := fields.pop("sender", None):
+        return fields | {"sender": names | {"id": account}}
+    return fields | {"issender": None, "sender": fields.get("issender")}

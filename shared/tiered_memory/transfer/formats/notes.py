@@ -1,20 +1,17 @@
 """Markdown and plain text: each paragraph is a passage."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import PurePath
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
+from tiered_memory.language import stamps
 from tiered_memory.transfer.entries import Passage, Reading, at_line
 from tiered_memory.transfer.formats import front_matter, markdown
 from tiered_memory.transfer.formats.front_matter import FrontMatter
 from tiered_memory.transfer.source import Source, fault
 from tiered_memory.transfer.times import When
-
-_DAY_IN_NAME = re.compile(r"\d{4}-\d\d-\d\d(?!\d)")
 
 
 def read(
@@ -40,8 +37,8 @@ def _checked(source: Source) -> Iterator[str]:
 
 
 def _day_in(name: str, reading: Reading) -> When:
-    """Daily notes and posts are named so."""
+    """Daily notes, minutes and posts are named so, or filed in folders by year and month."""
     with suppress(InvalidInput):
-        if day := _DAY_IN_NAME.match(PurePath(name).name):
-            return reading.times.read(day[0], 1)
+        if day := stamps.day_in_name(name):
+            return reading.times.read(day, 1)
     return None

@@ -10,7 +10,7 @@ from tiered_memory.inputs.messages import checked_message, checked_messages
 from tiered_memory.language import labels
 from tiered_memory.message import REASONING_PARTS, TEXT_PARTS
 from tiered_memory.transfer.entries import BOOKKEEPING, Conversation, Entry, Reading, Said
-from tiered_memory.transfer.formats import mem0, speakers
+from tiered_memory.transfer.formats import mem0, messengers, speakers
 from tiered_memory.transfer.formats.record import Record
 from tiered_memory.transfer.formats.speakers import Speaker, take_speaker
 from tiered_memory.transfer.times import When
@@ -21,7 +21,13 @@ _TYPES_OF_MESSAGES = ("", "message", "text", "chat", "default")
 _NOT_A_MESSAGE = "it is not a message. Give it a role and content, or a question and an answer."
 
 
-def entries_in(record: Record, reading: Reading, line: int, conversation: int) -> Iterator[Entry]:
+def entries_in(fields: Fields | None, reading: Reading, line: int, conversation: int) -> Iterator[Entry]:
+    """`None` stands for a record that its reader knows to hold nothing said."""
+    plain = None if fields is None else messengers.plain_message(fields)
+    if plain is None:
+        reading.skipped[BOOKKEEPING] += 1
+        return
+    record = Record(plain)
     if record.is_memory:
         yield mem0.remembered(record, reading, line)
         return
@@ -37,9 +43,10 @@ def entries_in(record: Record, reading: Reading, line: int, conversation: int) -
     if messages[0]["role"] == "user" and (users := record.values("user_id")):
         reading.note_user(users[0])
     metadata = record.take_metadata(reading)
-    found = (said(fields | {"metadata": metadata}, reading, session or conversation, when) for fields in messages)
+    is_forwarded = messengers.is_forwarded(metadata)
+    found = (said(each | {"metadata": metadata}, reading, session or conversation, when) for each in messages)
     for place, each in enumerate(chain.from_iterable(found)):
-        yield each._replace(is_reply=True) if place else each
+        yield each._replace(is_reply=place > 0, is_forwarded=is_forwarded)
 
 
 def chosen_answer(beside: Fields, reading: Reading, line: int, conversation: int) -> Iterator[Said]:
@@ -76,8 +83,13 @@ def _skip_bookkeeping(record: Record, reading: Reading, line: int) -> None:
 
 
 def _pair(record: Record, reading: Reading) -> list[Fields]:
-    question = record.take("content" if record.has("content") else "question")
     instruction = record.take("instruction")
+    has_input = bool(instruction) and record.has("question")
+    if has_input:
+        record.take("content")  # the whole example once more, in a prompt's template
+    question = record.take("content" if record.has("content") and not has_input else "question")
+    if instruction and not question and isinstance(record.left.get("context"), str):
+        question = record.left.pop("context")
     if instruction and isinstance(instruction, str) and isinstance(question, str | None):
         question = f"{instruction}\n\n{question}" if question else instruction
     answer = record.take("answer")

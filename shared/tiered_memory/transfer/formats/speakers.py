@@ -42,9 +42,12 @@ def take_speaker(record: Record, reading: Reading) -> Speaker | None:
 
 def _as_zep_has_it(record: Record, reading: Reading, stated: list[str]) -> Speaker | None:
     """Its role_type is the role, and its role any name."""
-    role = next((labels.ROLES.get(labels.label(str(each))) for each in record.values("role_type")), None)
-    if role is None:
+    if not (fields := record.filled("role_type")):
         return None
+    label = labels.label(str(record.left[fields[0]]))
+    role = labels.ROLES.get(label) or reading.roles.get(label)
+    if role is None:
+        return None if stated and record.left[stated[0]] else _refuse(fields[0])
     record.take("role_type")
     called = record.left.pop(stated[0]) if stated else ""
     return _known(called, reading) or Speaker(role, well_formed(str(called).strip()) or None)
