@@ -29,7 +29,10 @@ def fill(memory, clock, who):
 def rows_by_table(memory):
     read = memory._store.database.read
     return {
-        table.name: read(lambda connection, table=table: connection.execute(table.select()).all()) for table in PER_USER
+        table.name: read(
+            lambda connection, table=table: connection.exec_driver_sql(f"SELECT * FROM {table.name}").all()
+        )
+        for table in PER_USER
     }
 
 
