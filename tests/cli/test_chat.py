@@ -23,7 +23,7 @@ def test_what_was_said_in_one_chat_reaches_the_model_in_the_next(run, store, ope
     assert "Allergic to peanuts" in question["content"]
     assert question["content"].endswith("Suggest a snack")
     assert result.out.startswith("试试苹果。\n<memory>")
-    assert "allergy:peanuts" in result.out
+    assert "Allergic to peanuts" in result.out
     assert all(request["stream"] for request in openai_server.requests)
 
 
