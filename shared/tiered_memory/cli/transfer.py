@@ -27,7 +27,9 @@ def import_files(
     user: UserOption,
     format: Annotated[
         str | None,
-        typer.Option("--format", metavar="NAME", help="json, csv, markdown, text or git. Default: detected."),
+        typer.Option(
+            "--format", metavar="NAME", help="json, csv, chat, markdown, text, notes or git. Default: detected."
+        ),
     ] = None,
     session: Annotated[
         str | None, typer.Option("--session", metavar="ID", help="Put all messages into this conversation.")
