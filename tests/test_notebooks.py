@@ -12,9 +12,9 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 # Each of these can be printed only if memory put it into the model's request.
 SHOWN = {
     "1_langchain_shop_assistant": ["] Lives in Graz", "[human] Which crampons would suit my boots?"],
-    "2_llama_index_chat_over_documents": ["allergy:peanuts", "user: Nine guests"],
+    "2_llama_index_chat_over_documents": ["] Allergic to peanuts", "user: Nine guests"],
     "3_agent_handover": ["[tool] Graz to Vienna", "] Booking K7Q2"],
-    "4_inside_the_tiers": ["] user: The bed by the north wall", "allergy:mustard"],
+    "4_inside_the_tiers": ["] user: The bed by the north wall", "] Allergic to mustard"],
     "5_langgraph_support_team": ["] Lives in Graz", "(shared, from handbook)", "] Lives in Cork"],
 }
 
