@@ -104,7 +104,12 @@ class TieredStore(BaseStore):
             writes.apply(self._memory._store, self._memory._tenant, puts)
             return results
 
-    abatch = twin(batch)
+    _abatch = twin(batch)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """`batch`, on a thread."""
+        return await self._abatch(ops)
+
     get = _with_our_errors(BaseStore.get)
     aget = _with_our_errors(BaseStore.aget)
     put = _with_our_errors(BaseStore.put)

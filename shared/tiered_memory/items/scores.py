@@ -63,7 +63,7 @@ def _by_owner(places: Sequence[Place]) -> Iterator[tuple[str, dict[int, str]]]:
 
 def _word_shares(wanted: set[int], owner: str, found: Sequence[ItemChunk]) -> NDArray[np.float64]:
     shared = [len(wanted.intersection(np.frombuffer(chunk.terms, TERM).tolist())) for chunk in found]
-    return np.array(shared) / max(len(wanted), 1)
+    return np.array([count / max(len(wanted), 1) for count in shared])
 
 
 def _cosines(store: Store, embedder: Embedder, vector: Vectors, owner: str, found: Sequence[ItemChunk]) -> Vectors:

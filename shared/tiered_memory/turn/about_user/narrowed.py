@@ -13,7 +13,8 @@ _LAST_SOURCES = 3
 def narrowed(sql: Sql, known: Profile, where: Where) -> Profile:
     """Only what has one of the fields can be ruled out. The last answer is kept with the profile."""
     found: Profile
-    spelled, found = known.memo.get(narrowed, (None, known))
+    kept: tuple[str | None, Profile] = known.memo.get(narrowed, (None, known))
+    spelled, found = kept
     if spelled != where.spelled:
         spared = [memory for memory in known.current if where.spares(memory.metadata)]
         said = messages.by_keys(sql, [key for memory in spared for key in _deciding_messages(memory)])

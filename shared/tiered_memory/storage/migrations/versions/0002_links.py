@@ -118,7 +118,7 @@ def _pages(connection: Connection, query: Select[Any]) -> Iterator[list[Row[Any]
 
 
 def _link_memories(connection: Connection, sources: Table, derivations: Table) -> None:
-    plain = [column(name) for name in ("owner", "item", "id", "kind", "valid_from", "changed_at")]
+    plain: list[Any] = [column(name) for name in ("owner", "item", "id", "kind", "valid_from", "changed_at")]
     memories = table("tm_memories", *plain, *(column(n, Json) for n in ("statements", "derived_from", "metadata")))
     for page in _pages(connection, select(memories)):
         stated, derived = [], []
