@@ -20,8 +20,9 @@ _FIRST_LIMIT = 1000
 def import_store(source: BaseStore, target: TieredStore) -> int:
     """Copy every item of any LangGraph store into `target`, with its times, and return how many were written.
 
-    An item that `target` has in the same or a newer state stays, so repeating or resuming it is harmless. A store
-    does not tell an item's TTL or indexed fields, so the copies get the defaults of `target`.
+    An item that `target` has in the same or a newer state stays, and one that was deleted or forgotten there stays
+    out, so repeating or resuming it is harmless. A store does not tell an item's TTL or indexed fields, so the copies
+    get the defaults of `target`.
 
     Raises:
         InvalidInput: If `target` refuses one of the items. All are read and checked before any is written.

@@ -182,3 +182,29 @@ def test_a_store_with_one_bad_item_is_not_half_copied(sqlite_memory):
         import_store(source, owned(sqlite_memory))
 
     assert sqlite_memory.users() == []
+
+
+def test_a_report_counts_the_items_and_says_which_another_user_holds(memory, store, tmp_path):
+    ana, file = memory.user("ana"), tmp_path / "ana.jsonl"
+    store.put(ANA, "heating", {"text": "Has a stove"})
+
+    assert ana.export(file).items == 1
+    assert ana.restore(file).reasons == {"known or forgotten": 1}
+    assert memory.user("cleo").restore(file).reasons == {"held by another user": 1}
+    elsewhere = memory.tenant("acme").user("ana").restore(file)
+    assert (elsewhere.items, elsewhere.skipped) == (1, 0)
+
+
+def test_copying_a_store_again_revives_nothing(memory, store):
+    old = InMemoryStore()
+    for namespace, key in [(ANA, "forgotten"), (ANA, "deleted"), (("settings",), "deleted")]:
+        old.put(namespace, key, {"text": key})
+    import_store(old, store)
+    ana = memory.user("ana")
+    ana.forget(next(item.id for item in ana.items() if item.key == "forgotten"))
+    store.delete(ANA, "deleted")
+    store.delete(("settings",), "deleted")
+    old.put(ANA, "new", {"text": "new"})
+
+    assert import_store(old, store) == 1
+    assert [item.key for item in store.search(())] == ["new"]

@@ -291,6 +291,25 @@ def test_what_was_typed_inside_claude_codes_tags_is_kept(ana, saved, logged, typ
         [{"instruction": "Translate", "input": "茶", "output": "Tea", "text": "### Instruction: Translate 茶 Tea"}],
         [{"instruction": "Translate", "context": "茶", "response": "Tea"}],
         [
+            {
+                "chosen": "\n\nHuman: Translate\n\n茶\n\nAssistant: Tea",
+                "rejected": "\n\nHuman: Translate\n\nAssistant: No",
+            }
+        ],
+        [
+            {
+                "chosen": [{"role": "user", "content": "Translate\n\n茶"}, {"role": "assistant", "content": "Tea"}],
+                "rejected": [{"role": "user", "content": "Translate\n\n茶"}, {"role": "assistant", "content": "No"}],
+            }
+        ],
+        [
+            {
+                "input": {"messages": [{"role": "user", "content": "Translate\n\n茶"}], "tools": []},
+                "preferred_output": [{"role": "assistant", "content": "Tea"}],
+                "non_preferred_output": [{"role": "assistant", "content": "No"}],
+            }
+        ],
+        [
             {"role": "user", "parts": ["Translate\n\n茶"]},
             {"role": "model", "parts": [{"text": "Hm", "thought": True}, {"text": "Tea"}]},
         ],

@@ -150,9 +150,15 @@ def _show(report: TransferReport, path: Path, sentence: str, *, as_json: bool) -
         fields = asdict(report)
         if report.reasons.keys() <= {KNOWN}:
             del fields["reasons"]
+        if not report.items:
+            del fields["items"]
         terminal.print_json({"path": str(path), **fields})
         return
-    counts = [(report.messages, "message", "messages"), (report.memories, "memory", "memories")]
+    counts = [
+        (report.messages, "message", "messages"),
+        (report.memories, "memory", "memories"),
+        (report.items, "item", "items"),
+    ]
     written = " and ".join(terminal.counted(*count) for count in counts if count[0]) or "nothing"
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.reasons.items())
     skipped = f"; skipped {reasons}" if reasons else ""

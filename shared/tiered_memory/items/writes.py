@@ -63,11 +63,23 @@ def apply(store: Store, tenant: str, puts: Iterable[Put]) -> None:
 
 
 def apply_if_newer(store: Store, tenant: str, puts: Sequence[Put]) -> int:
-    """Of puts that carry their times, those whose item is missing or older. Gives their number."""
+    """Of puts that carry their times, those whose item is older, or missing and never destroyed. Gives their number."""
     held = {each.path: each.updated_at for each in items.at_paths(store.database, tenant, [put.path for put in puts])}
     newer = {put.path: put for put in puts if put.times and (put.path not in held or held[put.path] < put.times[1])}
+    for path in _destroyed(store, tenant, [put for path, put in newer.items() if path not in held]):
+        del newer[path]
     apply(store, tenant, newer.values())
     return len(newer)
+
+
+def _destroyed(store: Store, tenant: str, puts: Iterable[Put]) -> Iterator[str]:
+    """The paths of those whose item was deleted, was forgotten or has expired."""
+    by_user: dict[str, dict[str, str]] = defaultdict(dict)
+    for put in puts:
+        by_user[put.user_id][items.id_of(put.namespace, put.key)] = put.path
+    for user_id, paths in by_user.items():
+        scope = Scope(store, Identity(tenant, user_id), via=_VIA)
+        yield from (paths[id] for id in tombstones.known(scope.sql, paths))
 
 
 def insert(scope: Scope, write: Write, new: Sequence[StoredItem]) -> None:

@@ -10,13 +10,13 @@ _FIELDS = {
     "role_type": "roletype",
     "account": "username userlogin nickname displayname fromname 用户名 昵称",
     "instruction": "instruction 指令",
-    "rejected": "rejected",
+    "rejected": "rejected nonpreferredoutput",
     "memory": "memory",
     "content": "content text message messagetext messagecontent body utterance msg 内容 消息 消息内容 文本 正文 value "
     "strcontent",
     "question": "question prompt usermessage userinput query input human user 问题 提问 用户",
     "answer": "answer response chosen completion reply assistantmessage botresponse output assistant bot ai "
-    "回答 回复 答案 助手",
+    "回答 回复 答案 助手 preferredoutput",
     "time": "at referencetime timestamp createdat createtime createdtime created datetime sentat sent time ts "
     "时间 发送时间 创建时间 时间戳",
     "date": "date 日期",

@@ -9,11 +9,12 @@ KNOWN = "known or forgotten"
 
 @dataclass(frozen=True, kw_only=True)
 class TransferReport:
-    """`messages` and `memories` count what was written, and `skipped` what was not. `reasons` splits that count."""
+    """`messages`, `memories` and a store's `items` count what was written. `reasons` splits `skipped`, the rest."""
 
     format: str
     messages: int = 0
     memories: int = 0
+    items: int = field(default=0, repr=False)
     skipped: int = 0
     reasons: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 

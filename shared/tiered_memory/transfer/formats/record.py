@@ -25,7 +25,7 @@ class Record:
         """A question and its answer, in place of a role and content."""
         if self.has("role") and self.has("content"):
             return False
-        return self.has("answer") and (self.has("question") or self.has("instruction") or self.has("content"))
+        return self.has("answer") and any(map(self.has, ("question", "instruction", "content", "rejected")))
 
     @property
     def is_message(self) -> bool:

@@ -1,6 +1,7 @@
 """From a record to checked messages."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, groupby
 from typing import Any
@@ -18,6 +19,7 @@ from tiered_memory.transfer.times import When
 Fields = dict[str, Any]
 _FOR_INTAKE = ("native", "refusal", "reasoning", "reasoning_content", "function_call", "annotations", "audio")
 _TYPES_OF_MESSAGES = ("", "message", "text", "chat", "default")
+_TURN = re.compile(r"\n\n(Human|Assistant):")
 _NOT_A_MESSAGE = "it is not a message. Give it a role and content, or a question and an answer."
 
 
@@ -95,11 +97,21 @@ def _pair(record: Record, reading: Reading) -> list[Fields]:
     answer = record.take("answer")
     if question is None and answer is None:
         raise InvalidInput("it has neither a question nor an answer. Fill it in, or remove it.")
-    record.take("rejected")
+    if record.take("rejected") and question is None and isinstance(answer, str):
+        answer = _turns_in(answer) or answer
+    if isinstance(question, dict) and isinstance(question.get("messages"), list):
+        question = question["messages"]
     asked = _side("user", question, reading)
     answered = _side("assistant", answer, reading)
     repeats_question = any(each["role"] == "user" for each in answered)
     return answered if repeats_question else [*_earlier_pairs(record), *asked, *answered]
+
+
+def _turns_in(transcript: str) -> list[Fields]:
+    """Some preference data has each whole conversation as one text."""
+    before, *pieces = _TURN.split(f"\n\n{transcript.lstrip()}")
+    turns = zip(pieces[::2], pieces[1::2], strict=True)
+    return [] if before else [{"role": role, "content": text.strip()} for role, text in turns]
 
 
 def _earlier_pairs(record: Record) -> list[Fields]:

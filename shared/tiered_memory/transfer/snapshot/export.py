@@ -47,7 +47,7 @@ def export(scope: Scope, path: object) -> TransferReport:
         zone = scope.timezone or (user.timezone if user else None)
         header = {"exported_at": iso(now), "user": scope.identity.user_id, "timezone": zone}
         envelope.write(target, header, map(counted, _records(sql, now, expiry.due(sql, user, now))))
-    return TransferReport(format="export", messages=counts["message"], memories=counts["memory"])
+    return TransferReport(format="export", messages=counts["message"], memories=counts["memory"], items=counts["item"])
 
 
 def _records(sql: Sql, now: int, sweep: expiry.Sweep) -> Iterator[Record]:

@@ -79,9 +79,14 @@ class Merge:
         for chain in sorted(self._joined_chains):
             self._interleave(chain)
         removal.expire(self._store, self._write)
-        skipped = self._contents.items.count - self._written.total()
+        held_by_others = len(self._contents.taken_paths)
         return TransferReport(
-            format="export", skipped=skipped, messages=self._written["messages"], memories=self._written["memories"]
+            format="export",
+            messages=self._written["messages"],
+            memories=self._written["memories"],
+            items=self._written["items"],
+            skipped=self._contents.items.count + self._contents.documents.count - self._written.total(),
+            reasons={"held by another user": held_by_others} if held_by_others else {},
         )
 
     def _item(self, position: int) -> int:
@@ -215,6 +220,7 @@ class Merge:
             item._replace(owner=write.owner, item=write.next_item()) for id, item in by_id.items() if id not in taken
         ]
         item_writes.insert(self._scope, write, new)
+        self._written["items"] += len(new)
 
     def _add_tombstones(self, batch: list[Tombstone]) -> None:
         """A merge destroys nothing, so what lives here stays although the file has forgotten it."""
