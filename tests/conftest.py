@@ -53,6 +53,13 @@ def postgres_url():
 
 
 @pytest.fixture(scope="session")
+def own_postgres():
+    """A PostgreSQL that the tests may stop, freeze and give roles."""
+    with services.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def on_citus(postgres_url):
     return databases.has_citus(postgres_url)
 

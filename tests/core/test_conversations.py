@@ -104,3 +104,34 @@ def test_a_bad_update_writes_nothing(sqlite_memory, change):
         sqlite_memory.user("ana").session("chat").update(**change)
 
     assert sqlite_memory.users() == []
+
+
+@pytest.mark.parametrize("opening", ["I work at Quuxcorp.", "my lad's throat swells up with cashews so they are a no"])
+@pytest.mark.parametrize("resent", ["never", "before", "after"])
+def test_the_default_title_does_not_tell_a_forgotten_memory(memory, tmp_path, opening, resent):
+    ana, bea = memory.user("ana"), memory.user("bea")
+    history = [user(opening), assistant("Noted."), user("Which train?"), assistant("The 9:12.")]
+    chat = ana.session("chat")
+    chat.add(history)
+    memory.flush()
+    if resent == "before":
+        chat.clear()
+        chat.sync(history)
+    assert ana.conversations()[0].title == opening
+
+    ana.forget(ana.memories()[0].id)
+    if resent == "after":
+        chat.clear()
+        chat.sync(history)
+    ana.export(tmp_path / "ana.jsonl")
+    bea.restore(tmp_path / "ana.jsonl")
+
+    assert chat.messages()[0].text == opening
+    assert [each.title for each in (*ana.conversations(), *bea.conversations())] == ["Which train?"] * 2
+
+
+def test_a_conversation_that_teaches_nothing_has_a_title(memory):
+    memory.user("ana").session("chat").add(user("I work at Quuxcorp."), learn=False)
+    memory.flush()
+
+    assert memory.user("ana").conversations()[0].title == "I work at Quuxcorp."

@@ -97,3 +97,24 @@ def test_a_store_works_under_row_level_security(url, open_store):
 
     assert_intact(memory, url, notes("a", 300))
     assert not faults(memory)
+
+
+def test_missing_privileges_fail_a_check_whose_cure_works(url, open_store):
+    open_store(url)
+    role = new_role(url, "LOGIN")
+    execute(url, f"GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}; REVOKE DELETE ON tm_sources FROM {role}")
+    memory = open_store(url.replace("postgres@", f"{role}@"), migrate=False)
+
+    [fault] = faults(memory)
+    assert fault.name == "privileges" and "ON tm_sources TO" in fault.fix
+    execute(url, fault.fix.partition("run: ")[2])
+
+    assert not faults(memory)
+
+
+def test_a_read_only_server_fails_a_check(url, open_store):
+    open_store(url)
+
+    memory = open_store(f"{url}?options={quote('-cdefault_transaction_read_only=on', safe='')}")
+
+    assert [(fault.name, fault.detail) for fault in faults(memory)] == [("writes", "The server is read-only")]

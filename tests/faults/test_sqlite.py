@@ -1,5 +1,6 @@
 """A SQLite file that is full, locked or not what it should be."""
 
+import shutil
 import sqlite3
 import stat
 import threading
@@ -35,6 +36,15 @@ def test_a_full_disk_refuses_the_write_keeps_reading_and_recovers(path, open_sto
 
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
     assert_intact(open_store(path), path, acknowledged)
+
+
+@pytest.mark.parametrize(("free", "faults"), [(0, ["writes"]), (2**20, ["writes"]), (2**26, [])])
+def test_health_fails_on_a_disk_that_is_full_or_nearly(path, open_store, monkeypatch, free, faults):
+    memory = open_store(path)
+    usage = shutil.disk_usage(path)._replace(free=free)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+
+    assert [check.name for check in memory.health().checks if not check.ok] == faults
 
 
 def test_a_short_lock_is_waited_out(path, open_store, other_program):

@@ -115,7 +115,7 @@ def _forget_memory(store: Store, write: Write, memory: StoredMemory) -> None:
     unrecallable = outlines.with_copies(write, outlines.by_keys(write, hidden))
     doomed += [each for each in memories.resting_on(write, [each.source for each in unrecallable]) if each.is_note]
     removal.forget(store, write, doomed)
-    messages.change(write, [each.item for each in unrecallable], recallable=False)
+    messages.withdraw(write, [each.item for each in unrecallable])
     _unindex(store, write, unrecallable)
     for session_id in {each.summed_up for each in history if each.summed_up}:
         working_memory.stop_summing_up(store, write, session_id)

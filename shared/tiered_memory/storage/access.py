@@ -1,4 +1,4 @@
-"""Who else may reach the tables on PostgreSQL. Default privileges can hand each new table to a public REST API."""
+"""Who may reach the tables on PostgreSQL. Default privileges can hand each new table to a public REST API."""
 
 from collections.abc import Collection
 
@@ -26,10 +26,33 @@ _OPEN = text(f"""
             AND pg_has_role(member.oid, r.oid, 'USAGE'))))
     ORDER BY name, role
 """).bindparams(visitors=_VISITORS)
+_NEEDED = ["SELECT", "INSERT", "UPDATE", "DELETE"]
+# A table that was never granted has no list, and its owner may be another role than the one that migrates.
+_ON_TRANSCRIPTS = text(f"""
+    SELECT quote_ident(r.rolname) AS role, string_agg(DISTINCT granted.privilege_type, ', ') AS privileges
+    FROM pg_class c CROSS JOIN aclexplode(coalesce(c.relacl, acldefault('r', c.relowner))) granted
+         JOIN pg_roles r ON r.oid = granted.grantee
+    WHERE {_OURS} AND c.relname = 'tm_messages' AND granted.privilege_type = ANY(:needed)
+      AND (NOT c.relrowsecurity OR r.oid = c.relowner)
+    GROUP BY r.rolname
+""").bindparams(needed=_NEEDED)
+_CLOSED = text(f"""
+    SELECT DISTINCT c.oid::regclass::text AS name, quote_ident(current_user) AS role
+    FROM pg_class c CROSS JOIN unnest(CAST(:needed AS text[])) privilege
+    WHERE {_OURS} AND c.relname NOT IN ('tm_version', 'tm_store') AND NOT has_table_privilege(c.oid, privilege)
+    ORDER BY name
+""").bindparams(needed=_NEEDED)
 
 
 def tables(connection: Connection) -> set[str]:
     return set(connection.execute(_TABLES).scalars())
+
+
+def extend_grants(connection: Connection, *, old: Collection[str]) -> None:
+    """Whoever could use all transcripts before an upgrade can use the new tables too, or the application would stop."""
+    if old and (new := sorted(tables(connection) - set(old))):
+        for grant in connection.execute(_ON_TRANSCRIPTS).all():
+            connection.exec_driver_sql(f"GRANT {grant.privileges} ON {', '.join(new)} TO {grant.role}")
 
 
 def close_new_tables(connection: Connection, *, old: Collection[str]) -> None:
@@ -45,3 +68,16 @@ def exposure(database: Database) -> tuple[list[str], list[str]]:
         return [], []
     grants = database.read(lambda connection: connection.execute(_OPEN).all())
     return sorted({grant.name for grant in grants}), sorted({grant.role for grant in grants})
+
+
+def missing_grant(database: Database) -> str | None:
+    """The statement that gives this role what it lacks."""
+    closed = database.read(lambda connection: connection.execute(_CLOSED).all())
+    if not closed:
+        return None
+    return f"GRANT {', '.join(_NEEDED)} ON {', '.join(each.name for each in closed)} TO {closed[0].role};"
+
+
+def is_read_only(database: Database) -> bool:
+    """As a standby is, and a server whose host has stopped all writes because its disk is nearly full."""
+    return database.read(lambda connection: connection.exec_driver_sql("SHOW transaction_read_only").scalar()) == "on"

@@ -34,6 +34,18 @@ def _last(query: Select[Any]) -> ScalarSelect[Any]:
     return query.order_by(messages.c.item.desc()).limit(1).scalar_subquery()
 
 
+def _tells_nothing_forgotten() -> ColumnElement[bool]:
+    """Neither the message nor its original is one that `messages.withdraw` took out of recall."""
+    original = messages.alias("original")
+    withdrawn = select(original.c.item).where(
+        original.c.owner == bindparam("me"),
+        original.c.key == func.coalesce(messages.c.copy_of, messages.c.key),
+        original.c.recallable == false(),
+        original.c.learned != 0,
+    )
+    return ~withdrawn.exists()
+
+
 def _page(*conditions: ColumnElement[bool], continued: bool) -> Select[Any]:
     """Only the page's own conversations are counted and read."""
     own = sessions.c
@@ -47,11 +59,12 @@ def _page(*conditions: ColumnElement[bool], continued: bool) -> Select[Any]:
         before = dated.with_only_columns(updated_at, last_item, own.session).where(own.session == bindparam("after"))
         chosen = chosen.where(tuple_(*order) < before.scalar_subquery())
     page = chosen.subquery("page").c
+    questions = _transcript(page.session, messages.c.body).where(messages.c.role == "user", _tells_nothing_forgotten())
     return select(
         page.session_id,
         page.title,
         page.metadata,
-        _first(_transcript(page.session, messages.c.body).where(messages.c.role == "user")),
+        _first(questions),
         func.coalesce(_first(_transcript(page.session, messages.c.at)), page.updated_at),
         page.updated_at,
         _transcript(page.session, func.count()).scalar_subquery(),

@@ -184,6 +184,11 @@ def insert(write: Write, new: Iterable[StoredMessage]) -> None:
     )
 
 
+def withdraw(write: Write, items: Iterable[int]) -> None:
+    """What they taught is forgotten. They count as read, which tells them from those that were never to be learned."""
+    change(write, items, recallable=False, learned=1)
+
+
 def change(write: Write, items: Iterable[int], **values: Any) -> None:
     write.run_among(_CHANGE, items, **values)
 

@@ -116,6 +116,7 @@ def _upgrade(connection: Connection) -> None:
     if VERSION_TABLE not in old and inspect(connection).has_table(VERSION_TABLE):
         _log.warning("A new store is made in the first schema of the search_path. A later one has a store of its own.")
     _run_migrations(connection)
+    access.extend_grants(connection, old=old)
     access.close_new_tables(connection, old=old)
 
 

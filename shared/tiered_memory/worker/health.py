@@ -1,18 +1,23 @@
 """The state of database, cache, models and background work, each fault with its fix."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tiered_memory.archive import unread
 from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime import queues
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import access, jobs, wal
+from tiered_memory.storage.database import Database
 from tiered_memory.storage.jobs import Count, Queue
 from tiered_memory.types import Check, Health
 
 _STALLED_SECONDS = 300
+_LEAST_FREE_BYTES = 2 * wal.LONGEST
+"""Room for the log, and for the file to take it in."""
 
 
 def health(store: Store) -> Health:
@@ -20,6 +25,7 @@ def health(store: Store) -> Health:
     try:
         census = jobs.census(store.database)
         checks = [Check(name="database", ok=True, detail=store.database.description), *_jobs(store, census)]
+        checks += _obstacles_to_writing(store.database)
         checks += _safety(store)
         checks += filter(None, [unread.check(store)])
     except StorageUnavailable as error:
@@ -33,6 +39,29 @@ def health(store: Store) -> Health:
         backlog=sum(row.jobs for row in census if not row.parked),
         parked=sum(row.jobs for row in census if row.parked),
     )
+
+
+def _obstacles_to_writing(database: Database) -> Iterator[Check]:
+    """Reads go on despite them, so nothing else would show that `add`, `forget` and `erase` fail."""
+    if database.is_sqlite_file and (free := _free_bytes(database)) < _LEAST_FREE_BYTES:
+        detail = f"The disk has {free / 2**20:.1f} MiB free"
+        yield Check(name="writes", ok=False, detail=detail, fix="Free some space. Even forget and erase need it.")
+    if database.is_sqlite:
+        return
+    if access.is_read_only(database):
+        fix = "Connect to the primary, and check that default_transaction_read_only is off."
+        yield Check(name="writes", ok=False, detail="The server is read-only", fix=fix)
+    if grant := access.missing_grant(database):
+        detail = "This role lacks privileges on some tables"
+        yield Check(name="privileges", ok=False, detail=detail, fix=f"As their owner, run: {grant}")
+
+
+def _free_bytes(database: Database) -> int:
+    file = database.read(lambda connection: connection.exec_driver_sql("PRAGMA database_list").all())[0].file
+    try:
+        return shutil.disk_usage(Path(file).parent).free
+    except OSError as error:
+        raise StorageUnavailable(f"The folder of {database.description} cannot be read: {error.strerror}.") from None
 
 
 def _safety(store: Store) -> Iterator[Check]:

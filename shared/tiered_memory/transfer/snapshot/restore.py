@@ -6,7 +6,7 @@ from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs.messages import redacted
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
-from tiered_memory.storage import items
+from tiered_memory.storage import items, messages
 from tiered_memory.storage.items import StoredItem
 from tiered_memory.storage.links import Statement, Wording
 from tiered_memory.storage.memories import StoredMemory
@@ -68,6 +68,8 @@ class _Reader:
         self._last_said: dict[str, int | None] = {}
         """For each session, the time of its last message so far."""
         self._named_episodes: dict[str, str] = {}
+        self._cleared: dict[tuple[str, int], list[str]] = {}
+        """By session and fingerprint, the keys of the cleared messages that may still get a copy."""
 
     def read(self, source: Source) -> None:
         for number, given in envelope.read(source):
@@ -116,9 +118,20 @@ class _Reader:
         if stored.session_id not in self._last_said:
             raise InvalidInput("The message's session has no record above it.")
         self._last_said[stored.session_id] = stored.at
+        if self._version == 1:
+            stored.copy_of = self._original_of(stored)
         if self._store.policy.redact:
             stored.message = redacted(stored.message, self._store.redact)
         self._item(stored)
+
+    def _original_of(self, stored: StoredMessage) -> str | None:
+        """Version 1 does not link the copies that `sync` made. One is out of recall, and repeats a cleared message."""
+        said = stored.session_id, messages.fingerprint(stored.message)
+        if (alike := self._cleared.get(said)) and not stored.recallable:
+            return alike[-1] if stored.cleared else alike.pop()  # an original has one copy in the transcript at most
+        if stored.cleared:
+            self._cleared.setdefault(said, []).append(stored.key)
+        return None
 
     def _memory(self, memory: StoredMemory) -> None:
         memory.text = self._clean(memory.text)
