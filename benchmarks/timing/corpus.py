@@ -1,43 +1,57 @@
-"""Made-up text, and an embedder that costs next to nothing. The same in every process."""
+"""Generated chat in English and Chinese, from the phrases in chat.toml. It is the same in every process."""
 
-import itertools
-import zlib
+import random
+import tomllib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
 
-import numpy as np
+Message = dict[str, str]
 
-DIMENSIONS = 384
-_WORDS = ["".join(parts) for parts in itertools.product("bdfgklmnprstvz", "aeiou", "bdgklmnprt", "aou", "kmx")]
-_TOPICS = 200
-_VECTORS = np.random.default_rng(0).standard_normal((len(_WORDS), DIMENSIONS)).astype(np.float32)
-_ROWS = {word: row for row, word in enumerate(_WORDS)}
+_PHRASES = tomllib.loads(Path(__file__).with_name("chat.toml").read_text(encoding="utf-8"))
+_LANGUAGES = ("en", "en", "en", "zh")
+_TURNS_ON_A_TOPIC = 5
+_ABOUT_SELF = 1 / 6
 
 
-def sentences(name: str, count: int, *, words: int = 14) -> list[str]:
-    """Half of a sentence's words are common to all topics, and half are its topic's."""
-    chance = np.random.default_rng(zlib.crc32(name.encode()))
-    common = np.minimum(chance.zipf(1.2, (count, words // 2)), 10**9) * 7919 % len(_WORDS)
-    topical = (chance.integers(_TOPICS, size=(count, 1)) * 31 + chance.integers(40, size=(count, words // 2))) % len(
-        _WORDS
-    )
-    return [" ".join(_WORDS[row] for row in rows) for rows in np.hstack([common, topical]).tolist()]
+class _Stretch:
+    """Some turns on one topic, in one language."""
+
+    def __init__(self, user: str, chance: random.Random) -> None:
+        self._chance = chance
+        self._phrases = _PHRASES[chance.choice(_LANGUAGES)]
+        self._things = chance.choice(self._phrases["topics"]).split(",")
+        own = random.Random(user)
+        self._persona = {name: own.choice(words.split(",")) for name, words in self._phrases["persona"].items()}
+
+    def say(self, *kinds: str) -> str:
+        return self._phrases["joiner"].join(map(self._sentence, kinds))
+
+    def _sentence(self, kind: str) -> str:
+        chance = self._chance
+        thing, other = chance.sample(self._things, 2)
+        words = {name: chance.choice(words.split(",")) for name, words in self._phrases["words"].items()}
+        numbers = {"number": chance.randrange(20, 2000), "small": chance.randrange(2, 10)}
+        return chance.choice(self._phrases[kind]).format(thing=thing, other=other, **words, **numbers, **self._persona)
+
+
+def turns(user: str, part: object = "") -> Iterator[list[Message]]:
+    """A question and its reply, without end. Each `part` is another conversation of the same person."""
+    chance = random.Random(f"{user} {part}")
+    while True:
+        stretch = _Stretch(user, chance)
+        for _ in range(_TURNS_ON_A_TOPIC):
+            opening = "about_self" if chance.random() < _ABOUT_SELF else "tells"
+            question = stretch.say(opening, chance.choice(["asks", "asks", "asks", "recalls"]))
+            reply = stretch.say(*["answers"] * chance.randrange(2, 5))
+            yield [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
+
+
+def messages(user: str, count: int, part: object = "") -> list[Message]:
+    return list(islice((message for turn in turns(user, part) for message in turn), count))
 
 
 def questions(count: int) -> list[str]:
-    return [f"What did I say about {words}" for words in sentences("questions", count, words=8)]
-
-
-def vector(text: str) -> np.ndarray:
-    total = _VECTORS[sorted({_ROWS[word] for word in text.split() if word in _ROWS}) or [0]].sum(axis=0)
-    return total / np.linalg.norm(total)
-
-
-def true_top(texts: list[str], queries: list[str], k: int = 10) -> list[set[str]]:
-    cosines = np.array([vector(query) for query in queries]) @ np.array([vector(text) for text in texts]).T
-    return [{texts[row] for row in rows} for rows in np.argsort(-cosines, axis=1)[:, :k]]
-
-
-class InstantEmbedder:
-    name = "instant"
-
-    def embed(self, texts: list[str]) -> list[np.ndarray]:
-        return [vector(text) for text in texts]
+    """About the past."""
+    chance = random.Random("questions")
+    return [_Stretch("", chance).say("recalls") for _ in range(count)]

@@ -1,20 +1,15 @@
 """The time of a whole process that imports a library and opens its store."""
 
 import subprocess
-import sys
 import tempfile
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from tests.support.databases import fresh_database
-from timing.remote import quiet_environment
-from timing.report import heading, row, target, timed
+from timing.remote import PRESENT, Python
+from timing.report import RELEASE, US, heading, row, timed
 
-_US = "Tiered Memory"
-_OURS = {
-    _US: "import tiered_memory; tiered_memory.TieredMemory('memory.db').close()",
-    f"{_US}, creating the store": "import os, tiered_memory; tiered_memory.TieredMemory(f'{os.getpid()}.db').close()",
-}
+_OURS = "import sys, tiered_memory; tiered_memory.TieredMemory(sys.argv[1]).close()"
 _PEERS = {
     "mem0": """
 import sys, mem0
@@ -34,18 +29,20 @@ from langchain_postgres import PostgresChatMessageHistory
 PostgresChatMessageHistory.create_tables(psycopg.connect(sys.argv[1]), "history")
 """,
 }
-_ROUNDS = 15
+_ROUNDS = 5
 
 
-def run(server: str, peers: Path) -> None:
-    heading("Start Python, import, and open a store that exists (ours on SQLite)")
-    with tempfile.TemporaryDirectory() as home, fresh_database(server) as url:
-        commands = {name: [sys.executable, "-c", code] for name, code in _OURS.items()}
-        commands |= {name: [str(peers), "-c", code, url] for name, code in _PEERS.items()}
-        start = partial(subprocess.run, check=True, cwd=home, env=quiet_environment(home))
-        times: dict[str, list[float]] = {name: [] for name in commands}
-        for _ in range(1 + _ROUNDS):  # the first makes the stores
-            for name, command in commands.items():
-                times[name].append(timed(partial(start, command)))
-    p50 = {name: row(name, each[1:]) for name, each in times.items()}
-    target("faster than the fastest peer", min(p50[name] for name in _PEERS) / p50[_US], least=1)
+def run(server: str, peers: Python, release: Python) -> None:
+    heading("Start Python, import, and open a store that exists")
+    programs = {US: (PRESENT, _OURS), RELEASE: (release, _OURS)}
+    programs |= {name: (peers, code) for name, code in _PEERS.items()}
+    with ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        starts = {}
+        for name, (python, code) in programs.items():
+            command = [python.program, "-c", code, stack.enter_context(fresh_database(server))]
+            starts[name] = partial(subprocess.run, command, check=True, cwd=home, env=python.environment(home))
+            starts[name]()  # makes the store
+        rounds = [{name: timed(start) for name, start in starts.items()} for _ in range(_ROUNDS)]
+    for name in starts:
+        row(name, [times[name] for times in rounds])

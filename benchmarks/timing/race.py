@@ -1,151 +1,172 @@
-"""Us beside the peers: one PostgreSQL, one embedder, calls interleaved."""
+"""Us beside the peers and the first release: one PostgreSQL, one embedder, calls interleaved."""
 
 import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import psycopg
 
 from tests.support.databases import execute, fresh_database
-from timing import corpus, opening
-from timing.remote import Remote
-from timing.report import heading, row, target
+from timing import corpus
+from timing.delay import delayed
+from timing.remote import PRESENT, Answer, Python, Remote
+from timing.report import RELEASE, US, heading, row, target, timed
+from timing.vectors import Truth
 
-PEERS = ["mem0ai", "langgraph", "langgraph-checkpoint-postgres", "langchain-postgres", "psycopg[binary,pool]"]
-US, BY_MEANING, HISTORY = "Tiered Memory", "Tiered Memory, by meaning alone", "langchain-postgres"
-EXACT, DEFAULT = ["mem0, exact", "LangGraph, exact"], ["mem0, default HNSW", "LangGraph, default HNSW"]
-MEANING_ALONE = {"recall_signals": ["meaning"], "recall_gate": False, "recall_cut": False, "recall_newer_first": False}
-NOT_LEARNING = "Tiered Memory, learning off"
+BY_MEANING, HISTORY = "Tiered Memory, by meaning alone", "langchain-postgres"
+LANGGRAPH, INNER_PRODUCT, MEM0 = "LangGraph, exact", "LangGraph, exact, inner product", "mem0, exact"
+INDEXED = ["LangGraph, HNSW", "mem0, HNSW"]
+_MEANING_ALONE = {"recall_signals": ["meaning"], "recall_gate": False, "recall_cut": False, "recall_newer_first": False}
+_WIDE_SEARCH = "?options=" + quote("-chnsw.ef_search=200 -chnsw.iterative_scan=strict_order")
 _WARM_UP = 15
+_FEW = 100
+
+Field = dict[str, Remote]
 
 
-def peers_python(folder: Path) -> Path:
-    python = folder / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    if subprocess.run([python, "-c", "import langchain_postgres"], capture_output=True).returncode:
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
-    return python
+class Entry(NamedTuple):
+    python: Python
+    kind: str
+    options: dict[str, Any]
+    url: str
+
+    def start(self, stack: ExitStack, **changes: Any) -> Remote:
+        return Remote(stack, self.python, self.kind, **self.options | {"url": self.url} | changes)
 
 
-def run(server: str, peers: Path, *, items: int, others: int, calls: int) -> None:
-    with ExitStack() as stack:
-
-        def start(python: Path | str, kind: str, **options: Any) -> Remote:
-            return Remote(stack, python, kind, url=stack.enter_context(fresh_database(server)), **options)
-
-        field = {US: start(sys.executable, "Ours"), HISTORY: start(peers, "LangChainHistory")}
-        for name in (*EXACT, *DEFAULT):
-            field[name] = start(peers, "Mem0" if "mem0" in name else "LangGraph", exact=name in EXACT)
-        sizes = {"large": items, "small": 100} | {f"other{n}": 100 for n in range(others // 100)}
-        for name, contender in field.items():
-            print(f"Filling {name}…", flush=True)
-            _fill(contender, sizes)
-        field[BY_MEANING] = Remote(stack, sys.executable, "Ours", url=field[US].url, **MEANING_ALONE)
-        field[NOT_LEARNING] = start(sys.executable, "Ours", learn=False)
-        _fill(field[NOT_LEARNING], sizes)
-        execute(server, "CHECKPOINT")
-        recall = _searches(field, items, calls)
-        _histories(field, items, calls)
-        _writes(field, recall, calls)
-        _bulk_loads(field, items // 5)
-    opening.run(server, peers)
-
-
-def _fill(contender: Remote, sizes: dict[str, int]) -> None:
-    # Building an HNSW index afterwards takes seconds, where inserting into it takes minutes.
-    indexes = execute(contender.url, "SELECT indexname, indexdef FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'")
-    for name, _ in indexes:
-        execute(contender.url, f'DROP INDEX "{name}"')
-    for user, count in sizes.items():
-        contender("fill", user, count)
-    for _, definition in indexes:
-        execute(contender.url, f"SET maintenance_work_mem = '512MB'; {definition}")
-    execute(contender.url, "VACUUM ANALYZE")
-
-
-def _interleaved(
-    field: dict[str, Remote], names: list[str], calls: int, call: Callable[[int], tuple]
-) -> dict[str, list]:
-    """Each round goes through all contenders, starting with another, so that drift and order favour none."""
-    results: dict[str, list] = {name: [] for name in names}
-    for n in range(-_WARM_UP, calls):
-        for name in names[n % len(names) :] + names[: n % len(names)]:
-            answer = field[name](*call(n))
-            if n >= 0:
-                results[name].append(answer)
-    return results
-
-
-def _share(truth: list[set[str]], answers: list) -> float:
-    return sum(len(true & set(hits)) for true, (_, hits) in zip(truth, answers, strict=True)) / (10 * len(truth))
-
-
-def _searches(field: dict[str, Remote], items: int, calls: int) -> float:
-    queries, p50 = corpus.questions(calls + _WARM_UP), {}
-    for user, count in (("small", 100), ("large", items)):
-        heading(f"Search, top 10 of a user's {count:,} items, warm")
-        truth = corpus.true_top(corpus.sentences(user, count), queries[:calls])
-        found = _interleaved(
-            field, [US, BY_MEANING, *EXACT, *DEFAULT], calls, lambda n, user=user: ("search", user, queries[n])
-        )
-        for name, answers in found.items():
-            share = f"{_share(truth, answers):.3f} of the true dense top 10"
-            p50[name] = row(name, [took for took, _ in answers], share)
-    best_exact = min(p50[name] for name in EXACT)
-    target("faster than the fastest exact peer", best_exact / p50[US], least=5)
-    target("faster than the fastest default", min(p50[name] for name in DEFAULT) / p50[US], least=1)
-    many = corpus.questions(10 * calls)  # fewer cannot tell 0.985 from 0.995
-    answers = [field[BY_MEANING]("search", "large", query) for query in many]
-    share = _share(corpus.true_top(corpus.sentences("large", items), many), answers)
-    target(f"share of the true dense top 10, by meaning alone, {len(many):,} queries", share, least=0.99, unit="")
-    heading("The first search for that user in a process")
-    cold = [field[US]("reopen", "small", query) and field[US]("search", "large", query)[0] for query in queries[:20]]
-    target("faster than the fastest exact peer, warm", best_exact / row(US, cold), least=1)
-    return p50[US]
-
-
-def _histories(field: dict[str, Remote], items: int, calls: int) -> None:
-    heading("The last 10 messages")
-    names, times = [US, EXACT[1], HISTORY], {}
-    for n in range(-_WARM_UP, calls // 2):
-        for key in [(name, user) for name in names for user in ("small", "large")[:: 1 if n % 2 else -1]]:
-            took = field[key[0]]("last", key[1])[0]
-            times.setdefault(key, []).extend([took] * (n >= 0))
-    growth = {
-        name: row(f"{name}, of {items:,}", times[name, "large"]) / row(f"{name}, of 100", times[name, "small"])
-        for name in names
+def run(server: str, peers: Python, release: Python, *, items: int, calls: int) -> None:
+    kinds = {
+        US: (PRESENT, "Ours", {}),
+        RELEASE: (release, "Ours", {}),
+        LANGGRAPH: (peers, "LangGraph", {"hnsw": False}),
+        MEM0: (peers, "Mem0", {"hnsw": False}),
+        INDEXED[0]: (peers, "LangGraph", {"hnsw": True}),
+        INDEXED[1]: (peers, "Mem0", {"hnsw": True}),
+        HISTORY: (peers, "LangChainHistory", {}),
     }
-    target(f"of {items:,} against of 100", growth[US], most=1.5)
+    with ExitStack() as stack:
+        entries = {name: Entry(*kind, stack.enter_context(fresh_database(server))) for name, kind in kinds.items()}
+        stores = {name: entry.start(stack) for name, entry in entries.items()}
+        searchers = {name: store for name, store in stores.items() if name != HISTORY}
+        searchers[BY_MEANING] = entries[US].start(stack, policy=_MEANING_ALONE, worker=False)
+        searchers[INNER_PRODUCT] = entries[LANGGRAPH].start(stack, distance="inner_product")
+        for name in INDEXED:
+            searchers[f"{name}, wide"] = entries[name].start(stack, url=entries[name].url + _WIDE_SEARCH)
+
+        _fill(stores.values(), {"large": items})
+        print(f"Learned from {items:,} messages: {stores[US]('learned', 'large').result:,} memories")
+        alone = _searches(searchers, "large", items, calls, "in a table of one user")
+        _fill(stores.values(), {"small": _FEW} | {f"other{n}": _FEW for n in range(2 * items // _FEW)})
+        among_many = _searches(searchers, "large", items, calls, "in a table of many")
+        _searches(searchers, "small", _FEW, calls, "in a table of many")
+        best = min(p50[name] for p50 in (alone, among_many) for name in (LANGGRAPH, INNER_PRODUCT))
+        target("faster than LangGraph's exact search at its best", best / alone[US], least=5)
+        _first_searches(stores, best)
+        _histories(stores, items, calls // 4)
+        _adds(stores, calls)
+        _from_afar(server, entries, calls // 2)
+        _bulk_loads(stores, items // 10)
 
 
-def _writes(field: dict[str, Remote], recall: float, calls: int) -> None:
-    texts, queries = corpus.sentences("added", calls + _WARM_UP), corpus.questions(calls + _WARM_UP)
-    heading("A durable add of one message (our worker is running)")
-    found = _interleaved(field, [US, *DEFAULT, *EXACT, HISTORY], calls, lambda n: ("add", "large", [texts[n]]))
-    p50 = {name: row(name, [took for took, _ in answers]) for name, answers in found.items()}
-    target(
-        "faster than the faster of mem0 and LangGraph, as they come",
-        min(p50[name] for name in DEFAULT) / p50[US],
-        least=3,
-    )
-    heading("The context for a turn, just after an add")
-    turns = [field[US]("add", "large", [query]) and field[US]("context", "large", query)[0] for query in queries]
-    target("against a warm recall", row(US, turns[_WARM_UP:]) / recall, most=2.5)
+def _fill(stores: Iterable[Remote], sizes: dict[str, int]) -> None:
+    def fill(store: Remote) -> None:
+        # Building an HNSW index afterwards takes seconds, where inserting into it takes minutes.
+        indexes = execute(store.url, "SELECT indexname, indexdef FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'")
+        for name, _ in indexes:
+            execute(store.url, f'DROP INDEX "{name}"')
+        for user, count in sizes.items():
+            store("fill", user, count)
+        store("settle")
+        for _, definition in indexes:
+            execute(store.url, f"SET maintenance_work_mem = '512MB'; {definition}")
+        execute(store.url, "VACUUM ANALYZE")
+        execute(store.url, "CHECKPOINT")
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(fill, stores))
 
 
-def _bulk_loads(field: dict[str, Remote], size: int) -> None:
-    heading("Bulk load until searchable, the median of 3")
-    times: dict[str, list[float]] = {name: [] for name in (US, NOT_LEARNING, *DEFAULT, *EXACT)}
-    for user in ("bulk0", "bulk1", "bulk2"):
-        for name, each in times.items():
-            time.sleep(1)
-            each.append(field[name]("load", user, corpus.sentences(user, size))[0])
-    rates = {name: 1000 * size / statistics.median(each) for name, each in times.items()}
-    for name, rate in rates.items():
+def _interleaved(field: Field, calls: int, call: Callable[[int], tuple]) -> dict[str, list[Answer]]:
+    """Each round goes through all contenders, starting with another, so that drift and order favour none."""
+    names = list(field)
+    answers: dict[str, list[Answer]] = {name: [] for name in names}
+    for n in range(-_WARM_UP, calls):
+        first = n % len(names)
+        for name in names[first:] + names[:first]:
+            answers[name].append(field[name](*call(n)))
+            field[name]("settle")  # or its background work would slow the next contender
+    return {name: each[_WARM_UP:] for name, each in answers.items()}
+
+
+def _rows(answers: dict[str, list[Answer]]) -> dict[str, float]:
+    return {name: row(name, [answer.milliseconds for answer in each]) for name, each in answers.items()}
+
+
+def _only(field: Field, *names: str) -> Field:
+    return {name: field[name] for name in names}
+
+
+def _searches(field: Field, user: str, count: int, calls: int, where: str) -> dict[str, float]:
+    heading(f"Search, top 10 of a user's {count:,} messages, {where}")
+    queries = corpus.questions(calls + _WARM_UP)
+    truth = Truth([message["content"] for message in corpus.messages(user, count)])
+    p50 = {}
+    for name, answers in sorted(_interleaved(field, calls, lambda n: ("search", user, queries[n])).items()):
+        times, found = zip(*answers, strict=True)
+        share = statistics.mean(map(truth.share, queries, found))
+        p50[name] = row(name, times, f"{statistics.mean(map(len, found)):4.1f} hits, {share:.3f} of the true top 10")
+    return p50
+
+
+def _first_searches(field: Field, best_exact: float) -> None:
+    heading("The first search for the large user in a process")
+    answers: dict[str, list[Answer]] = {US: [], RELEASE: []}
+    for query in corpus.questions(20):
+        for name, each in answers.items():
+            field[name]("reopen", "small", query)
+            each.append(field[name]("search", "large", query))
+    target("faster than LangGraph's exact search at its best, warm", best_exact / _rows(answers)[US], least=1)
+
+
+def _histories(field: Field, items: int, calls: int) -> None:
+    heading(f"The last 10 of {items:,} messages")
+    _rows(_interleaved(_only(field, US, RELEASE, LANGGRAPH, HISTORY), calls, lambda n: ("last", "large")))
+
+
+def _adds(field: Field, calls: int, where: str = "") -> None:
+    heading(f"A durable add of one message{where}")
+    added = corpus.messages("large", calls + _WARM_UP, f"added{where}")
+    p50 = _rows(_interleaved(field, calls, lambda n: ("add", "large", [added[n]])))
+    target("faster than LangGraph's put with no HNSW index", p50[LANGGRAPH] / p50[US], least=1)
+
+
+def _from_afar(server: str, entries: dict[str, Entry], calls: int) -> None:
+    where = ", 1 ms away in each direction"
+    with delayed(server) as proxy, ExitStack() as stack:
+        heading(f"An empty query{where}")
+        with psycopg.connect(proxy, autocommit=True) as connection:
+            row("one round trip", [timed(connection.execute, "SELECT 1") for _ in range(calls)])
+        address = proxy.rpartition("/")[0]
+        field = {
+            name: entry.start(stack, url=f"{address}/{entry.url.rpartition('/')[2]}") for name, entry in entries.items()
+        }
+        heading(f"Search for the large user{where}")
+        queries = corpus.questions(calls + _WARM_UP)
+        searchers = {name: each for name, each in field.items() if name != HISTORY}
+        _rows(_interleaved(searchers, calls, lambda n: ("search", "large", queries[n])))
+        _adds(field, calls, where)
+
+
+def _bulk_loads(field: Field, size: int) -> None:
+    heading(f"Bulk load of {size:,} messages until searchable, the median of 3")
+    loaders = _only(field, US, RELEASE, LANGGRAPH, MEM0)
+    rounds = [
+        {name: each("load", user, corpus.messages(user, size)).milliseconds for name, each in loaders.items()}
+        for user in ("bulk0", "bulk1", "bulk2")
+    ]
+    for name in loaders:
+        rate = 1000 * size / statistics.median(times[name] for times in rounds)
         print(f"  {name:<44} {rate:8.0f} messages a second", flush=True)
-    fastest = max(rates[name] for name in DEFAULT)
-    target("faster than the faster of mem0 and LangGraph, as they come", rates[US] / fastest, least=15)

@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+US, RELEASE = "Tiered Memory", "Tiered Memory 0.1.0"
 
-def timed(call: Callable[[], object]) -> float:
+
+def timed(call: Callable[..., object], *arguments: object) -> float:
+    """In milliseconds."""
     began = time.perf_counter()
-    call()
+    call(*arguments)
     return 1000 * (time.perf_counter() - began)
 
 

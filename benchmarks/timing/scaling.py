@@ -1,38 +1,48 @@
 """Ten times the items, and ten times the users."""
 
-from tests.support.databases import execute
+from functools import partial
+
+from tests.support.databases import execute, fresh_database
 from tiered_memory import Policy, TieredMemory
 from timing import corpus
-from timing.contenders import as_messages
 from timing.report import heading, row, target, timed
+from timing.vectors import InstantEmbedder
 
 _MEGABYTE = 2**20
 _SMALL_CACHE_MB = 8
+_WARM_UP = 5
 
 
 def _open(url: str, **policy: float) -> TieredMemory:
-    return TieredMemory(url, embedder=corpus.InstantEmbedder(), worker=False, redis_url=None, policy=Policy(**policy))
+    return TieredMemory(url, embedder=InstantEmbedder(), worker=False, redis_url=None, policy=Policy(**policy))
 
 
 def _recalls(memory: TieredMemory, user: str, calls: int) -> list[float]:
-    return [timed(lambda query=query: memory.user(user).recall(query, k=10)) for query in corpus.questions(calls + 5)][
-        5:
-    ]
+    recall = partial(memory.user(user).recall, k=10)
+    times = [timed(recall, query) for query in corpus.questions(_WARM_UP + calls)]
+    return times[_WARM_UP:]
 
 
-def items(url: str, *, smaller: int, calls: int) -> None:
+def items(server: str, *, smaller: int, calls: int) -> None:
+    with fresh_database(server) as url:
+        _items(url, smaller, calls)
+
+
+def users(server: str, *, fewer: int, calls: int) -> None:
+    with fresh_database(server) as few_url, fresh_database(server) as many_url:
+        _users(few_url, many_url, fewer, calls)
+
+
+def _items(url: str, smaller: int, calls: int) -> None:
     heading(f"Recall among {smaller:,} and {10 * smaller:,} items of one user")
     p50, cached = {}, {}
     for count in (smaller, 10 * smaller):
         with _open(url) as memory:
             for part in range(10):
-                memory.user(count).session(part).add(as_messages(corpus.sentences(f"{count} {part}", count // 10)))
-            memory.flush()
+                memory.user(count).session(part).add(corpus.messages(str(count), count // 10, part))
+            memory.flush(timeout=600)
             execute(url, "VACUUM ANALYZE")
-            row(
-                f"{count:,} items, first call",
-                [timed(lambda c=count, m=memory: m.user(c).recall(corpus.questions(1)[0]))],
-            )
+            row(f"{count:,} items, first call", [timed(memory.user(count).recall, *corpus.questions(1))])
             times = _recalls(memory, str(count), calls)
             cached[count] = memory._store.cache.size / _MEGABYTE
             p50[count] = row(f"{count:,} items, warm", times, f"{cached[count]:.1f} MB cached")
@@ -43,20 +53,20 @@ def items(url: str, *, smaller: int, calls: int) -> None:
     target(f"cached for {10 * smaller:,} items", cached[10 * smaller], most=100, unit=" MB")
 
 
-def users(few_url: str, many_url: str, *, fewer: int, calls: int) -> None:
+def _users(few_url: str, many_url: str, fewer: int, calls: int) -> None:
     heading(f"One user among {fewer:,} and {10 * fewer:,} users of 10 messages each")
     with _open(few_url, cache_mb=_SMALL_CACHE_MB) as few, _open(many_url, cache_mb=_SMALL_CACHE_MB) as many:
         stores = {fewer: few, 10 * fewer: many}
         for (count, memory), url in zip(stores.items(), (few_url, many_url), strict=True):
             for user in range(count):
-                memory.user(user).session("s").add(as_messages(corpus.sentences(str(user), 10)))
-            memory.flush()
+                memory.user(user).session("s").add(corpus.messages(str(user), 10))
+            memory.flush(timeout=600)
             execute(url, "VACUUM ANALYZE")
         times: dict[int, list[float]] = {count: [] for count in stores}
         for n, query in enumerate(corpus.questions(calls)):
             for count, memory in stores.items():
                 chat = memory.user(n * 7 % fewer).session("new")
-                times[count].append(timed(lambda c=chat, q=query: (c.add(as_messages([q])), c.context(q))))
+                times[count].append(timed(lambda c=chat, q=query: (c.add({"role": "user", "content": q}), c.context(q))))
         p50 = {count: row(f"add and context, {count:,} users", each) for count, each in times.items()}
         target("time", p50[10 * fewer] / p50[fewer], most=1.25)
         for user in range(10 * fewer):

@@ -1,57 +1,73 @@
-"""Whole turns with the real local embedder and the worker running."""
+"""Whole turns, `context` and then `add`, with the worker in the same process: the present code and the first release."""
 
-import random
-import time
-from concurrent.futures import ThreadPoolExecutor
+import statistics
+import tempfile
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any
 
-from tiered_memory import Session, TieredMemory
-from timing.report import heading, row, timed
+from tests.support.databases import fresh_database
+from timing import corpus
+from timing.delay import delayed
+from timing.remote import PRESENT, Python, Remote
+from timing.report import RELEASE, US, heading, row, target
 
-_THINGS = ["kettle", "bicycle", "passport", "garden", "invoice", "guitar", "laptop", "holiday", "dentist", "sofa"]
-_PLACES = ["Porto", "Graz", "Leeds", "Osaka", "Quito", "Perth", "Tartu", "Cork"]
-_USERS = 32
-
-
-def _sentence(chance: random.Random) -> str:
-    return (
-        f"Last spring the {chance.choice(_THINGS)} in {chance.choice(_PLACES)} cost us {chance.randrange(900)} euros."
-    )
-
-
-def _turn(chat: Session, chance: random.Random) -> float:
-    question = f"How much did I pay for the {chance.choice(_THINGS)} in {chance.choice(_PLACES)}?"
-
-    def turn() -> None:
-        if chat.context(question).degraded:
-            raise RuntimeError("A turn was degraded, so its time would flatter.")
-        chat.add([{"role": "user", "content": question}, {"role": "assistant", "content": _sentence(chance)}])
-
-    return timed(turn)
+_USERS = [f"user{n}" for n in range(32)]
+_WARM_UP = 5
+_ROUNDS = 3
 
 
-def _load(memory: TieredMemory, user: object, count: int) -> None:
-    chance = random.Random(str(user))
-    memory.user(str(user)).session("past").add([{"role": "user", "content": _sentence(chance)} for _ in range(count)])
+def run(server: str, redis_url: str, release: Python, *, calls: int) -> None:
+    pythons = {US: PRESENT, RELEASE: release}
+
+    def compare(title: str, server: str | None, **options: Any) -> float:
+        heading(f"A whole turn {title}")
+        with ExitStack() as stack:
+            field = {name: _start(stack, python, server, options) for name, python in pythons.items()}
+            _alone(field, calls)
+            return _together(field, calls // 15)
+
+    compare("on SQLite", None)
+    gain = compare("on PostgreSQL with Redis", server, redis_url=redis_url)
+    target("turns a second, against the first release", gain, least=2.5)
+    with delayed(server) as far_server, delayed(redis_url) as far_redis:
+        compare("on PostgreSQL with Redis, both 1 ms away in each direction", far_server, redis_url=far_redis)
+    gain = compare("on PostgreSQL with Redis and the local embedder", server, redis_url=redis_url, embedder="local")
+    target("turns a second, against the first release", gain, least=2.5)
 
 
-def run(name: str, url: str, redis_url: str | None, *, calls: int) -> None:
-    heading(f"A whole turn (context, then add) with the local embedder, on {name}")
-    with TieredMemory(url, redis_url=redis_url, embedder="local") as memory:
-        _load(memory, "alone", 1000)
-        for user in range(_USERS):
-            _load(memory, user, 50)
-        memory.flush()
+def _start(stack: ExitStack, python: Python, server: str | None, options: dict[str, Any]) -> Remote:
+    if server:
+        url = stack.enter_context(fresh_database(server))
+    else:
+        url = f"{stack.enter_context(tempfile.TemporaryDirectory())}/memory.db"
+    contender = Remote(stack, python, "Ours", url=url, **options)
+    contender("fill", "alone", 1000)
+    for user in _USERS:
+        contender("fill", user, 40)
+    contender("settle")
+    return contender
 
-        def talk(user: object, turns: int, pause: float = 0.0) -> list[float]:
-            chat, chance = memory.user(str(user)).session("now"), random.Random(f"{user} {turns} {pause}")
-            return [time.sleep(pause) or _turn(chat, chance) for _ in range(turns)]
 
-        row("one user with 1,000 messages", talk("alone", calls, 0.02)[5:])
-        began = time.perf_counter()
-        with ThreadPoolExecutor(_USERS) as pool:
-            times = [took for each in pool.map(talk, range(_USERS), [20] * _USERS) for took in each]
-        row(f"{_USERS} users at once", times, f"{len(times) / (time.perf_counter() - began):.0f} turns a second")
-        memory.flush()
-        _load(memory, "importer", 10_000)
-        times = talk("alone", calls // 2, 0.01)
-        row("one user just after an import of 10,000", times, "" if memory.health().backlog else "(it ended early)")
+def _alone(field: dict[str, Remote], calls: int) -> None:
+    times: dict[str, list[float]] = {name: [] for name in field}
+    for turn in islice(corpus.turns("alone", "now"), _WARM_UP + calls):
+        for name, contender in field.items():
+            times[name].append(contender("turn", "alone", turn).milliseconds)
+            contender("settle")
+    for name, each in times.items():
+        row(f"{name}, one user of 1,000 messages", each[_WARM_UP:])
+
+
+def _together(field: dict[str, Remote], turns: int) -> float:
+    """Gives how many times the first release's turns a second we serve."""
+    for contender in field.values():
+        contender("crowd", _USERS, 1, "warming up")
+    rounds = [{name: each("crowd", _USERS, turns, str(n)) for name, each in field.items()} for n in range(_ROUNDS)]
+    rates = {}
+    for name in field:
+        answers = [each[name] for each in rounds]
+        rates[name] = statistics.median(1000 * len(times) / whole for whole, times in answers)
+        all_times = [took for _, times in answers for took in times]
+        row(f"{name}, {len(_USERS)} users at once", all_times, f"{rates[name]:.0f} turns a second")
+    return rates[US] / rates[RELEASE]
