@@ -44,6 +44,7 @@ class Ours(Contender):
         options = {"embedder": InstantEmbedder(), "redis_url": None, "llm": None} | options
         self.open = lambda: TieredMemory(url, policy=Policy(**policy or {}), **options)
         self.memory = self.open()
+        self._degraded: list[str] = []
 
     def add(self, user: str, messages: list[Message]) -> None:
         self.memory.user(user).session("s").add(messages)
@@ -55,13 +56,13 @@ class Ours(Contender):
     def search(self, user: str, query: str) -> list[str]:
         return [hit.text for hit in self.memory.user(user).recall(query, k=TOP, kinds=["message"])]
 
-    def context(self, user: str, query: str) -> None:
-        if self.memory.user(user).session("s").context(query).degraded:
-            raise RuntimeError("A context was degraded, so its time would flatter.")
-
     def turn(self, user: str, messages: list[Message]) -> None:
-        self.context(user, messages[0]["content"])
+        self._degraded += self.memory.user(user).session("s").context(messages[0]["content"]).degraded[:1]
         self.add(user, messages)
+
+    def degraded(self) -> list[str]:
+        """A reason for each turn that skipped a model or the cache, and whose time therefore flatters."""
+        return self._degraded
 
     def crowd(self, users: list[str], turns: int, part: str) -> list[float]:
         """All talk at once, with no pause. It ends when the background work has, and gives each turn's time."""

@@ -70,4 +70,6 @@ def _together(field: dict[str, Remote], turns: int) -> float:
         rates[name] = statistics.median(1000 * len(times) / whole for whole, times in answers)
         all_times = [took for _, times in answers for took in times]
         row(f"{name}, {len(_USERS)} users at once", all_times, f"{rates[name]:.0f} turns a second")
+        if degraded := field[name]("degraded").result:
+            print(f"    {len(degraded)} turns were degraded, which flatters their time: {degraded[0]}")
     return rates[US] / rates[RELEASE]

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chat import user
+from tests.support.databases import drop_tables
 from tests.transfer.helpers import everything
 from tests.transfer.test_released_formats import assert_whole
 
@@ -24,11 +25,17 @@ with TieredMemory(url, redis_url=redis_url or None, embedder=HashEmbedder(), clo
 
 @pytest.fixture
 def upgraded(release, store_args, open_memory, tmp_path, clock, request):
-    if store_args["redis_url"] and request.getfixturevalue("on_citus"):
-        pytest.skip("on Citus, each test's store is made and distributed beforehand")
-    release.python("-c", LIVE, store_args["url"], store_args["redis_url"] or "", tmp_path / "ana.jsonl")
+    url = store_args["url"]
+    on_citus = store_args["redis_url"] and request.getfixturevalue("on_citus")
+    if on_citus:
+        drop_tables(url)
+        release.python("-m", "tiered_memory", "--url", url, "migrate", "--distribute")
+    release.python("-c", LIVE, url, store_args["redis_url"] or "", tmp_path / "ana.jsonl")
     clock.advance(days=1)
-    return open_memory()
+    memory = open_memory()
+    if on_citus:
+        assert not memory.distribute(), "the migrations must distribute the tables that they add"
+    return memory
 
 
 def test_a_released_store_opens_whole_and_goes_on(upgraded, tmp_path):

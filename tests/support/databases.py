@@ -51,5 +51,12 @@ def create_distributed_store(url):
         assert distribute(database)
 
 
+def drop_tables(url):
+    """All those in a fresh schema."""
+    [(name,)] = execute(url, "SELECT current_schema()")
+    assert name.startswith("test_")
+    execute(url, f"DROP SCHEMA {name} CASCADE; CREATE SCHEMA {name}")
+
+
 def _new_name():
     return f"test_{uuid.uuid4().hex[:16]}"
