@@ -66,7 +66,9 @@ def _users(few_url: str, many_url: str, fewer: int, calls: int) -> None:
         for n, query in enumerate(corpus.questions(calls)):
             for count, memory in stores.items():
                 chat = memory.user(n * 7 % fewer).session("new")
-                times[count].append(timed(lambda c=chat, q=query: (c.add({"role": "user", "content": q}), c.context(q))))
+                times[count].append(
+                    timed(lambda c=chat, q=query: (c.add({"role": "user", "content": q}), c.context(q)))
+                )
         p50 = {count: row(f"add and context, {count:,} users", each) for count, each in times.items()}
         target("time", p50[10 * fewer] / p50[fewer], most=1.25)
         for user in range(10 * fewer):

@@ -1,4 +1,4 @@
-"""Whole turns, `context` and then `add`, with the worker in the same process: the present code and the first release."""
+"""Whole turns, `context` and then `add`, with the worker in the same process, beside the first release."""
 
 import statistics
 import tempfile

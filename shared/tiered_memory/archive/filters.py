@@ -1,5 +1,6 @@
 """Which rows of an index a search may return."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,17 +37,26 @@ class Filters:
         if self.until is not None:
             mask &= heads["at"] < self.until
         if self.kinds is not None:
-            mask &= np.isin(heads["kind"], np.array([label_hash(kind) for kind in self.kinds], np.uint32))
+            mask &= _among(heads["kind"], [label_hash(kind) for kind in self.kinds])
         else:
             mask &= heads["echo"] == 0
         if self.without_items:
-            mask &= ~np.isin(heads["item"], np.array(self.without_items, np.uint32))
+            mask &= ~_among(heads["item"], self.without_items)
         if self.where:
             mask &= self.where.rows(index)
         return mask
 
     def admits(self, chunk: Chunk) -> bool:
         return self.kinds is None or chunk.kind in self.kinds
+
+
+def _among(column: NDArray[np.uint32], wanted: Sequence[int]) -> NDArray[np.bool_]:
+    """`np.isin`, without its many passes."""
+    if len(wanted) < 2:
+        return column == wanted[0] if wanted else np.zeros(len(column), bool)
+    ordered = np.array(sorted(wanted), np.uint32)
+    found: NDArray[np.bool_] = ordered.take(ordered.searchsorted(column), mode="clip") == column
+    return found
 
 
 def _current(index: UserIndex, now: int) -> NDArray[np.bool_]:

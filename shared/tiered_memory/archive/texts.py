@@ -28,6 +28,8 @@ class Chunk:
     speaker: str | None
     sources: tuple[Source, ...]
     metadata: dict[str, Any]
+    taught: tuple[int, ...] = ()
+    """Of a message: the items of the memories that were stated in it, or quote it."""
 
 
 def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
@@ -35,15 +37,23 @@ def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
     found = {}
     of_items = []
     for row in chunks.texts(scope.sql, numbers):
-        number, text, key, session_id, message_id, name, memory_id, kind, statements, metadata = row
-        if key is not None:
-            id, kind, sources = messages.hit_id(scope.owner, key), MESSAGE, ((session_id, message_id),)
-            found[number] = Chunk(id=id, text=text, kind=kind, speaker=name, sources=sources, metadata=metadata)
-        elif memory_id is not None:
-            stated = links.sources_in(statements)
-            found[number] = Chunk(id=memory_id, text=text, kind=kind, speaker=None, sources=stated, metadata=metadata)
+        if row.key is not None:
+            found[row.number] = Chunk(
+                id=messages.hit_id(scope.owner, row.key),
+                text=row.text,
+                kind=MESSAGE,
+                speaker=row.name,
+                sources=((row.session_id, row.message_id),),
+                metadata=row.metadata,
+                taught=tuple(map(int, row.taught.split(","))) if row.taught else (),
+            )
+        elif row.memory_id is not None:
+            stated = links.sources_in(row.statements)
+            found[row.number] = Chunk(
+                id=row.memory_id, text=row.text, kind=row.kind, speaker=None, sources=stated, metadata=row.metadata
+            )
         else:
-            of_items.append(number)
+            of_items.append(row.number)
     for number, text, id, value in items.of_chunks(scope.sql, of_items):
         found[number] = Chunk(id=id, text=text, kind=items.KIND, speaker=None, sources=(), metadata=value)
     return found

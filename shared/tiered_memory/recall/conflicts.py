@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tiered_memory.archive.filters import Filters
-from tiered_memory.archive.heads import MESSAGE, ROLES, STATUSES
-from tiered_memory.archive.texts import Chunk
+from tiered_memory.archive.heads import ROLES, STATUSES
 from tiered_memory.language import traits
 from tiered_memory.language.cues import Cue
-from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.recall.layout import Rows
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.rewrite import Query
@@ -21,25 +19,31 @@ _SAME_SUBJECT = 0.5
 _JUST_ABOVE = 1e-4
 
 
-def ended_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) -> Rows:
-    """Memories that no longer hold and may stem from these messages: those that share the most words with them."""
-    index, status = found.index, found.index.heads["status"]
+def ended_rows(found: Candidates, best: Sequence[Ranked], read: Sequence[Ranked], filters: Filters) -> Rows:
+    """Memories that no longer hold, and stem from the messages among `read`: those of `best` that have their texts."""
+    heads = found.index.heads
     rows: Rows = found.layout.memories
-    rows = rows[(status[rows] == STATUSES["superseded"]) | (status[rows] == STATUSES["rejected"])]
+    taught = {item for each in read for item in each.chunk.taught}
+    if not taught:
+        return rows[:0]
+    status = heads["status"][rows]
     when = filters.now if filters.as_of is None else filters.as_of
-    rows = rows[(index.heads["valid_to"][rows] <= when) | (status[rows] == STATUSES["rejected"])]
-    if len(rows) <= _MOST_ENDED or not ranked:
-        return np.asarray(rows[:_MOST_ENDED])
+    is_replaced = (status == STATUSES["superseded"]) & (heads["valid_to"][rows] <= when)
+    rows = rows[is_replaced | (status == STATUSES["rejected"])]
+    if taught.isdisjoint(heads["item"][rows].tolist()):
+        return rows[:0]
+    rows = _most_alike(found, best, rows)
+    return np.compress([item in taught for item in heads["item"][rows].tolist()], rows)
+
+
+def _most_alike(found: Candidates, ranked: Sequence[Ranked], rows: Rows) -> Rows:
+    """Of many rows, those that share the most words with the hits."""
+    if len(rows) <= _MOST_ENDED:
+        return rows
+    index = found.index
     words = np.unique(np.concatenate([index.terms_of(each.row) for each in ranked[:COMPARED]]))
     shared = np.bincount(index.postings(words.tolist()).rows, minlength=len(index))[rows]
     return np.take(rows, np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED])
-
-
-def mark_outdated(ranked: Sequence[Ranked], ended: Sequence[Chunk]) -> None:
-    for each in ranked:
-        taught = [chunk for chunk in ended if each.chunk.kind == MESSAGE and each.chunk.sources[0] in chunk.sources]
-        each.outdated = bool(taught)
-        each.revoked = says_no_more(each.chunk.text, [chunk.text for chunk in taught if chunk.kind == "instruction"])
 
 
 def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[Ranked]:

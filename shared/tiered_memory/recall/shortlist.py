@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.heads import label_hash
 from tiered_memory.archive.texts import Chunk, fetch
+from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.recall import conflicts, cut
+from tiered_memory.recall.layout import Rows
 from tiered_memory.recall.rank import Ranked
 from tiered_memory.recall.search import Candidates
 from tiered_memory.runtime.scope import Scope
@@ -22,31 +25,31 @@ class Shortlist(NamedTuple):
 
 
 def read(scope: Scope, found: Candidates, best: Sequence[Ranked], filters: Filters) -> Shortlist:
-    ended = conflicts.ended_rows(found, best, filters).tolist()
     in_profile = cut.profile_rows(found, best, filters) if filters.without_items else []
     quoted = [row for each in best for row in (each.row, each.before, each.after, each.elsewhere) if row is not None]
-    chunks = _by_row(scope, found, [*quoted, *ended, *in_profile])
+    chunks = _by_row(scope, found, [*quoted, *in_profile])
 
     ranked = [each for each in best if each.row in chunks and filters.admits(chunks[each.row])]
     for each in ranked:
         each.chunk = chunks[each.row]
-    conflicts.mark_outdated(
-        ranked, _without_endings(scope, found, ranked, {row: chunks[row] for row in ended if row in chunks})
-    )
+    _mark_outdated(scope, found, ranked, conflicts.ended_rows(found, best, ranked, filters))
     return Shortlist(ranked, chunks, {row: chunks[row] for row in in_profile if row in chunks})
 
 
-def _without_endings(scope: Scope, found: Candidates, ranked: Sequence[Ranked], ended: dict[int, Chunk]) -> list[Chunk]:
-    """An ending, such as "No longer vegan", is stored as over at once. Its message still holds."""
-    heads = found.index.heads
-    shown = {source for each in ranked for source in each.chunk.sources}
-    instants = [
-        chunk.id
-        for row, chunk in ended.items()
-        if heads["valid_to"][row] == heads["at"][row] and not shown.isdisjoint(chunk.sources)
-    ]
-    endings = {memory.id for memory in memories.abridged(scope.sql, instants) if memory.is_ending} if instants else ()
-    return [chunk for chunk in ended.values() if chunk.id not in endings]
+def _mark_outdated(scope: Scope, found: Candidates, ranked: Sequence[Ranked], ended: Rows) -> None:
+    """The heads tell enough of most ended memories. Only instructions and possible endings are read."""
+    if not len(ended):
+        return
+    heads = found.index.heads[ended]
+    is_in_doubt = (heads["kind"] == label_hash("instruction")) | (heads["valid_to"] == heads["at"])
+    read = {memory.item: memory for memory in memories.abridged_items(scope.sql, heads["item"][is_in_doubt].tolist())}
+    # An ending, such as "No longer vegan", is stored as over at once. Its message still holds.
+    over = set(heads["item"][~is_in_doubt].tolist()) | {item for item, memory in read.items() if not memory.is_ending}
+    for each in ranked:
+        taught = over.intersection(each.chunk.taught)
+        orders = [read[item].text for item in taught & read.keys() if read[item].kind == "instruction"]
+        each.outdated = bool(taught)
+        each.revoked = says_no_more(each.chunk.text, orders)
 
 
 def _by_row(scope: Scope, found: Candidates, rows: list[int]) -> dict[int, Chunk]:

@@ -88,6 +88,8 @@ class Quoted(NamedTuple):
     session_id: str
     message_id: str
     name: str | None
+    taught: str | None
+    """The items of the memories that rest on the message, between commas."""
     memory_id: str | None
     kind: str
     statements: str
@@ -127,6 +129,7 @@ _UNEMBEDDED = select(_c.number, _c.text).where(_IN_RANGE, ~_HAS_VECTOR).order_by
 _TEXTS = (
     select(
         *(_c.number, _c.text, messages.c.key, messages.c.session_id, messages.c.message_id, messages.c.name),
+        links.memories_resting_on(messages.c.key, messages.c.owner).label("taught"),
         *(memories.c.id, memories.c.kind, links.STATEMENTS),
         func.coalesce(messages.c.metadata, memories.c.metadata).label("metadata"),
     )

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sqlalchemy.types import TypeDecorator, TypeEngine
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder()
 _ESCAPED = re.compile("\uffff([01])")
 _INT8_AS_TEXT = [str(byte - 256 if byte > 127 else byte) for byte in range(256)]
 
@@ -30,11 +32,12 @@ def moment(micros: int) -> datetime:
 
 def key_hash(*parts: str) -> str:
     """A key of fixed size for ids of any length. Distinct lists of parts give distinct keys."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    listed = f"[{', '.join(map(encode_basestring_ascii, parts))}]"  # as `json.dumps` writes it, in a third of the time
+    return hashlib.sha256(listed.encode()).hexdigest()[:32]
 
 
 def to_json(value: Any) -> str:
-    return _ENCODER.encode(value)
+    return "{}" if value == {} else _ENCODER.encode(value)
 
 
 class AnyText(TypeDecorator[str]):
@@ -46,13 +49,21 @@ class AnyText(TypeDecorator[str]):
     def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
         return Text(collation="C") if dialect.name == "postgresql" else Text()  # sorts as SQLite does
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\uffff", "\uffff1").replace("\0", "\uffff0")
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any]:
+        return _escaped
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
-        if value is None or "\uffff" not in value:
-            return value
-        return _ESCAPED.sub(lambda found: "\0" if found[1] == "0" else "\uffff", value)
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Any]:
+        return _unescaped
+
+
+def _escaped(value: str | None) -> str | None:
+    return value and value.replace("\uffff", "\uffff1").replace("\0", "\uffff0")
+
+
+def _unescaped(value: str | None) -> str | None:
+    if value is None or "\uffff" not in value:
+        return value
+    return _ESCAPED.sub(lambda found: "\0" if found[1] == "0" else "\uffff", value)
 
 
 class Json(TypeDecorator[Any]):
@@ -61,13 +72,17 @@ class Json(TypeDecorator[Any]):
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: Any, dialect: Dialect) -> str:
-        return to_json(value)
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any]:
+        return to_json
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        if value is None:
-            return None
-        return {} if value == "{}" else json.loads(value)
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Any]:
+        return _from_json
+
+
+def _from_json(value: str | None) -> Any:
+    if value is None:
+        return None
+    return {} if value == "{}" else _DECODER.raw_decode(value)[0]
 
 
 class Int8Vector(TypeDecorator[bytes]):

@@ -71,6 +71,12 @@ _SAID_THERE = select(_c.memory).where(mine(sources), _c.base == bindparam("of_ba
 _DELETE = [delete(table).where(mine(table), among(table.c.memory)) for table in (sources, derivations)]
 
 
+def memories_resting_on(key: ColumnElement[Any], owner: ColumnElement[Any]) -> ColumnElement[Any]:
+    """A column for a query of messages: the items of the memories that were stated in each, or quote it."""
+    items = select(func.aggregate_strings(_c.memory.cast(Text), ","))
+    return items.where(mine(sources), _c.owner == owner, _c.base == key).scalar_subquery()
+
+
 def statements_in(column: str | None) -> list[Statement]:
     """Reads `STATEMENTS` or `FIRST_AND_LAST`. Oldest first."""
     by_time = {(each[0], each[1]): each for each in json.loads(f"[{column or ''}]")}

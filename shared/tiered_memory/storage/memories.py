@@ -5,10 +5,11 @@ An *abridged* memory has only its first and last statements, so that saying a th
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Select, Text, bindparam, delete, func, or_, select, true, type_coerce, update
+from sqlalchemy import BigInteger, Select, Text, bindparam, delete, func, or_, select, true, type_coerce, update
 
 from tiered_memory.storage import links, messages
 from tiered_memory.storage.columns import key_hash, moment, to_json
@@ -66,7 +67,7 @@ class StoredMemory:
 
     @property
     def said_in(self) -> tuple[Source, ...]:
-        return tuple(dict.fromkeys(each.source for each in self.statements if each.source))
+        return tuple(dict.fromkeys(filter(None, [each.source for each in self.statements])))
 
     @property
     def wording(self) -> Wording:
@@ -110,9 +111,12 @@ class StoredMemory:
         """For a memory that is kept: a caller may change its dicts without changing ours."""
         if self.metadata or isinstance(self.value, list | dict):
             return deepcopy(self.public())
-        return replace(self.public(), metadata={})
+        return self._public(metadata={})
 
     def public(self) -> Memory:
+        return self._public(self.metadata)
+
+    def _public(self, metadata: dict[str, Any]) -> Memory:
         return Memory(
             id=self.id,
             text=self.text,
@@ -127,11 +131,12 @@ class StoredMemory:
             pinned=self.pinned,
             sources=self.sources,
             derived_from=tuple(self.derived_from),
-            metadata=self.metadata,
+            metadata=metadata,
         )
 
 
 _c = memories.c
+_ALL = 2**62
 _LINKED = ("statements", "derived_from")
 _COLUMNS = [each.name for each in fields(StoredMemory) if each.name not in _LINKED]
 _STORED = select(*(_c[name] for name in _COLUMNS), links.STATEMENTS, links.BASES).where(mine(memories))
@@ -140,11 +145,13 @@ _BY_ID = _STORED.where(among(_c.id))
 _BY_ITEM = _STORED.where(among(_c.item)).order_by(_c.item)
 _BY_CHAIN = _STORED.where(among(_c.chain)).order_by(_c.item)
 _ABRIDGED_BY_ID = _ABRIDGED.where(among(_c.id))
+_ABRIDGED_BY_ITEM = _ABRIDGED.where(among(_c.item))
 _CHAIN = _ABRIDGED.where(_c.chain == bindparam("of_chain")).order_by(_c.item)
 _CHAIN_END = _CHAIN.where(or_(_c.status == "active", _c.status == "pending"))
 _BY_FINGERPRINT = _ABRIDGED.where(_c.fingerprint == bindparam("of_fingerprint")).order_by(_c.item)
 _STANDING = _STORED.where(_c.standing == true(), or_(_c.valid_to.is_(None), _c.valid_to > bindparam("time")))
 _SAVE = update(memories).where(mine(memories), _c.item == bindparam("of_item"))
+_NOTE_USE = update(memories).where(mine(memories), among(_c.id), _c.used_at < bindparam("at"))
 _DELETE = delete(memories).where(mine(memories), among(_c.item))
 
 
@@ -199,7 +206,7 @@ def remove(write: Write, items: Sequence[int]) -> None:
 
 
 def note_use(write: Write, ids: Iterable[str], at: int) -> None:
-    write.run_among(update(memories).where(mine(memories), among(_c.id), _c.used_at < at).values(used_at=at), ids)
+    write.run_among(_NOTE_USE, ids, at=at, used_at=at)
 
 
 def by_ids(sql: Sql, ids: Iterable[str]) -> list[StoredMemory]:
@@ -218,6 +225,10 @@ def of_chains(sql: Sql, chains: Iterable[str]) -> list[StoredMemory]:
 
 def abridged(sql: Sql, ids: Iterable[str]) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows_among(_ABRIDGED_BY_ID, ids)]
+
+
+def abridged_items(sql: Sql, items: Iterable[int]) -> list[StoredMemory]:
+    return [_from_row(row) for row in sql.rows_among(_ABRIDGED_BY_ITEM, items)]
 
 
 def abridged_chain(sql: Sql, chain: str) -> list[StoredMemory]:
@@ -242,12 +253,16 @@ def standing(sql: Sql, *, not_ended_by: int) -> list[StoredMemory]:
 def page(
     sql: Sql, *, kind: str | None = None, status: str | None = None, after: int = 0, limit: int | None = None
 ) -> list[StoredMemory]:
-    query = _STORED.where(_c.item > after).order_by(_c.item).limit(limit)
-    if kind is not None:
-        query = query.where(_c.kind == kind)
-    if status is not None:
-        query = query.where(_c.status == status)
-    return _stored(sql, query)
+    wanted = {name: value for name, value in (("kind", kind), ("status", status)) if value is not None}
+    return _stored(sql, _page(*wanted), **wanted, after=after, most=_ALL if limit is None else limit)
+
+
+@cache
+def _page(*columns: str) -> Select[Any]:
+    equal = (_c[name] == bindparam(name) for name in columns)
+    return (
+        _STORED.where(_c.item > bindparam("after"), *equal).order_by(_c.item).limit(bindparam("most", type_=BigInteger))
+    )
 
 
 def resting_on(sql: Sql, sources: Iterable[Source]) -> list[StoredMemory]:

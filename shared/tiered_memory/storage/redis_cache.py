@@ -67,6 +67,8 @@ class _Link:
 
     def __init__(self) -> None:
         self.client: Any = None
+        self.connected: list[Any] = []
+        """Idle clients with one open connection each, to a server that is no cluster."""
         self.lock = threading.Lock()
         self.watcher: threading.Thread | None = None
         self.closed = threading.Event()
@@ -172,11 +174,8 @@ class RedisCache:
         return result
 
     def _attempt(self, command: Callable[[Any], T], timeout: float) -> T | None:
-        # Socket timeouts alone would not do: they miss DNS, and a cluster client spends one on each node.
         try:
-            import redis  # noqa: F401 - here, so that a slow import is not taken for a slow server
-
-            return self._runner.run(lambda: command(self._client()), timeout)
+            return self._run(command, timeout)
         except Overdue:
             problem = f"Redis did not answer within {TIMEOUT:g} s"
             self._fix = _cure(None)
@@ -187,6 +186,30 @@ class RedisCache:
             log.warning("%s, and is skipped until it recovers. %s", problem, self._fix)
         return None
 
+    def _run(self, command: Callable[[Any], T], timeout: float) -> T:
+        import redis  # here, so that a slow import is not taken for a slow server
+
+        try:
+            # On an open connection the socket's timeout is enough, which saves two changes of thread.
+            with suppress(IndexError, redis.ConnectionError):  # none is idle, or the server has closed it
+                return self._run_on(self._link().connected.pop(), command)
+            # Connecting needs a deadline: that timeout misses DNS, and a cluster client spends one on each node.
+            return self._runner.run(lambda: self._connect_and_run(command), timeout)
+        except redis.TimeoutError:
+            raise Overdue from None
+
+    def _connect_and_run(self, command: Callable[[Any], T]) -> T:
+        import redis
+
+        client = self._client()
+        return command(client) if isinstance(client, redis.RedisCluster) else self._run_on(client.client(), command)
+
+    def _run_on(self, single: Any, command: Callable[[Any], T]) -> T:
+        connected = self._link().connected  # the list is replaced on disconnecting, and this client dropped with it
+        result = command(single)
+        connected.append(single)
+        return result
+
     def _client(self) -> Any:
         link = self._link()
         if (client := link.client) is None:
@@ -196,6 +219,7 @@ class RedisCache:
     def _disconnect(self) -> None:
         link = self._link()
         client, link.client = link.client, None
+        link.connected = []
         if client is not None:
             with suppress(OSError):
                 client.close()

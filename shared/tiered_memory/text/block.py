@@ -29,7 +29,8 @@ _IMITATION = re.compile(rf"<\s*memory\s*>\s*(?:{_FIRST_LINES})|{re.escape(OPENIN
 
 def escaped(text: str) -> str:
     """One line with no tag in it: it can neither close its block nor pose as another entry."""
-    return one_line(text).translate(_ESCAPES)
+    line = one_line(text)
+    return line.translate(_ESCAPES) if _TAG_START.search(line) or "\0" in line else line
 
 
 def defused(text: str) -> str:
