@@ -41,6 +41,34 @@ def test_calls_come_with_all_their_results_or_not_at_all(memory):
     assert sizes == {0, 3}
 
 
+@pytest.mark.parametrize(
+    "question", ["why " * 3990, "why " * 20_000, "为什么" * 3000], ids=["nearly", "over", "Chinese"]
+)
+def test_a_long_question_leaves_the_default_budget_to_the_memory(memory, question):
+    ana = memory.user("ana")
+    ana.remember("Allergic to peanuts", pinned=True)
+    ana.session("s").add(exchanges(3))
+
+    *window, asked = ana.session("s").context(question).to_openai()
+
+    assert window == exchanges(3)
+    assert "peanuts" in asked["content"]
+    assert asked["content"].endswith(question)
+
+
+@pytest.mark.parametrize("earlier_steps", [0, 40])
+def test_a_tool_step_that_ends_its_turn_stays_whole(memory, earlier_steps):
+    chat = memory.user("ana").session("s")
+    report = "All in order. " * 300
+    steps = [message for n in range(earlier_steps) for message in (calling(f"c{n}"), result(f"c{n}"))]
+    chat.add([user("Report"), *steps, calling("last"), {**result("last"), "content": report}])
+
+    request = chat.context("Shorten that").to_openai()
+
+    assert_valid_request(request)
+    assert report in [message["content"] for message in request]
+
+
 def test_a_question_over_the_budget_is_kept_whole_and_alone(memory):
     ana = memory.user("ana")
     ana.remember("Allergic to peanuts", key="allergy:peanuts", pinned=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tiered_memory.providers import reasoning, request
 from tiered_memory.short_term import folding
 from tiered_memory.short_term.sizes import Sized, cut_to, sized
-from tiered_memory.short_term.turns import Turn, steps_of
+from tiered_memory.short_term.turns import Step, Turn, steps_of
 from tiered_memory.text.block import defused
 from tiered_memory.text.tokens import Counter
 from tiered_memory.types import TEXT_PARTS, Message
@@ -20,6 +20,7 @@ _STRIDE = 5
 _SHORTEST_CYCLE = 4
 _NEWEST_TURNS = 2
 _TOOL_SHARE = 10
+_CLOSING_STEP_SHARE = 2
 _LEAST_TOOL_TOKENS = 100
 _LEAST_TOKENS_FOR_A_CUT_TURN = 100
 
@@ -113,7 +114,7 @@ class Window:
         turn = self._turns[place]
         budget, form = turn.memo.get(Sized, (None, None))
         if budget != self._budget:
-            form = _finished(turn, max(self._budget // _TOOL_SHARE, _LEAST_TOOL_TOKENS), self._count)
+            form = _finished(turn, self._budget, self._count)
             form = _with_fillers_counted(form, self._count)
             turn.memo[Sized] = self._budget, form
         assert isinstance(form, Sized)
@@ -131,10 +132,24 @@ def as_asked(question: Message) -> Message:
     return question if text == question.text else replace(question, content=text)
 
 
-def _finished(turn: Turn, tool_room: int, count: Counter) -> Sized:
-    """Its tool steps share `tool_room`: their results are cut, and if that is not enough they are folded."""
+def _finished(turn: Turn, budget: int, count: Counter) -> Sized:
+    """A tool step that ends the turn has room of its own: it is the answer, or the model has not read it yet."""
     question = [as_asked(turn.question)] if turn.question else []
     steps = list(steps_of(turn.replies))
+    tool_room = max(budget // _TOOL_SHARE, _LEAST_TOOL_TOKENS)
+    if steps and steps[-1][0].tool_calls:
+        closing_room = budget // _CLOSING_STEP_SHARE
+        closing = cut_to(_with_needed_reasoning(steps[-1]), closing_room, count)
+        if closing.tokens <= closing_room:
+            before = _within(question, steps[:-1], tool_room, count)
+            return Sized(
+                [*before.messages, *closing.messages], before.tokens + closing.tokens, before.cut or closing.cut
+            )
+    return _within(question, steps, tool_room, count)
+
+
+def _within(question: Sequence[Message], steps: Sequence[Step], tool_room: int, count: Counter) -> Sized:
+    """The tool steps share `tool_room`: their results are cut, and if that is not enough they are folded."""
     replies = _with_needed_reasoning([message for step in steps for message in step])
     said = sized([*question, *(message for message in replies if not _is_of_a_tool_step(message))], count)
     whole = cut_to([*question, *replies], said.tokens + tool_room, count)

@@ -43,7 +43,7 @@ class Options:
     steps: Sequence[Message] = ()
     """What the caller holds of the turn. It follows what is stored."""
     continued: bool = False
-    """If the turn is stored or named, the model has been called for it, though no step shows that."""
+    """If the turn is stored or named, the model has been called for it and is called again, whatever its steps show."""
 
 
 def build(scope: Scope, session_id: str, query: str | None, options: Options) -> Context:
@@ -75,6 +75,7 @@ class _Call:
         question = self._place.question
         self._asked = question.text if question else None
         self._question_tokens = message_tokens(question, store.policy.token_counter) if question else 0
+        self._has_ended = self._place.answered and not options.continued
 
     def context(self) -> Context:
         scope, options, here = self._scope, self._options, self._place
@@ -85,7 +86,7 @@ class _Call:
         sent = self._begun(running.last_sent(scope, self._session, key))
         is_alike = self._is_all_there_is(sent.request.full_opening)
         sent = sent.followed_by(here.replies, self._asked, room, is_alike=is_alike)
-        if here.answered:
+        if self._has_ended:
             sent = replace(sent, request=sent.request.unsigned(room.count))
         running.keep(scope, self._session, key, sent, latest_position=place.last_item(self._tail.turns[1:]))
 
@@ -104,7 +105,7 @@ class _Call:
         stamps = (version, *(user.state.epoch if user else None for user in self._users))
         is_under_way = here.current is not None or self._options.turn is not None
         has_replies = bool(here.replies) or (is_under_way and self._options.continued)
-        if last and has_replies and not here.answered and last.basis.holds(stamps, self._now):
+        if last and has_replies and not self._has_ended and last.basis.holds(stamps, self._now):
             return last
         opening = self._opening()
         expiries = (time for time in self._expiries(opening) if time is not None and time > self._now)
@@ -127,7 +128,7 @@ class _Call:
         running_turn = [here.current] if here.current else []
         setting = Setting(
             budget=self._budget,
-            question_tokens=self._question_tokens,
+            question_tokens=self._questions_share(),
             goal=self._row.goal if self._row else None,
             working=self._digest() if has_window else Digest(),
             shared=self._options.shared,
@@ -136,6 +137,13 @@ class _Call:
         )
         window = Window(earlier, here.question, most=most, budget=self._budget, count=self._policy.token_counter)
         return Assembly(self._scope, self._user, window, setting, self._now).run()
+
+    def _questions_share(self) -> int:
+        """A pasted document must not cost the model its memory, unless the caller has bounded the whole request."""
+        is_bounded = self._options.max_tokens is not None or not isinstance(self._policy.max_tokens, Default)
+        if is_bounded or not self._policy.turn_tokens:
+            return self._question_tokens
+        return min(self._question_tokens, self._budget // 2)
 
     def _widened(self, earlier: Earlier) -> Earlier:
         if earlier.is_whole:
