@@ -10,12 +10,14 @@ from pydantic import ConfigDict, Field, PrivateAttr
 
 from llama_index_tiered_memory import _nesting, _scratchpad, _stores
 from llama_index_tiered_memory._content import with_stand_ins
+from llama_index_tiered_memory._frame import Frame
 from llama_index_tiered_memory._held import Held
 from llama_index_tiered_memory._messages import to_chat_message, to_stored
-from tiered_memory import Context, Session, TieredMemory, UserMemory
+from tiered_memory import Context, Message, Session, TieredMemory, UserMemory
 from tiered_memory.inputs import checks
 from tiered_memory.runtime.nesting import EMPTY_SESSION
 from tiered_memory.sharing import checked_shared
+from tiered_memory.short_term.turns import is_answer
 from tiered_memory.types import Id
 
 _EXAMPLE = "TieredChatMemory.from_defaults(memory=memory, user_id='ana', session_id='monday')"
@@ -39,6 +41,7 @@ class TieredChatMemory(BaseMemory):
     store_key: str = Field(repr=False)
     shared_keys: list[tuple[str, str]] = Field(default_factory=list, repr=False)
     _unwritten: Held = PrivateAttr(default_factory=Held)
+    _frame: Frame = PrivateAttr(default_factory=Frame)
     _memory: TieredMemory | None = PrivateAttr(default=None)
 
     def __init__(
@@ -120,8 +123,17 @@ class TieredChatMemory(BaseMemory):
 
     def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
         """The window, and what is recalled for `input` or else for the last user message."""
-        if held := self._held():
-            return [to_chat_message(with_stand_ins(each)) for each in held.request(input, self._context_for_held)]
+        held = self._held()
+        messages = held.request(input, self._context_for_held) if held else self._request(input)
+        request = [to_chat_message(with_stand_ins(message)) for message in messages]
+        frame = held.frame if held else self._frame
+        if input is None:
+            frame.watch(request)
+        elif messages and not is_answer(messages[-1]):
+            frame.put_around(request)
+        return request
+
+    def _request(self, input: str | None) -> list[Message]:
         session = self.session
         # Agents read once more after the answer. No model is being asked then, so nothing counts as used.
         asking = input is not None or any(message.role == "user" for message in session.messages(last=1))
@@ -130,8 +142,7 @@ class TieredChatMemory(BaseMemory):
             input, max_tokens=self.max_tokens, shared=self._shared(), note_use=asking, continued=input is not None
         )
         # A question that is not stored yet will be appended by the engine.
-        messages = context.to_messages(question=context._unstored_question is None)
-        return [to_chat_message(with_stand_ins(message)) for message in messages]
+        return context.to_messages(question=context._unstored_question is None)
 
     async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
         """As `get`. In a `FunctionAgent`'s tool loop it first takes over the finished steps, and returns them too."""

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from llama_index_tiered_memory._frame import Frame
 from tiered_memory import Context, Message
 from tiered_memory.providers import reasoning, request
 from tiered_memory.short_term.turns import is_answer
@@ -15,6 +16,7 @@ class Held:
     messages: list[Message] = field(default_factory=list)
     is_whole_history: bool = False
     """The caller has set it, so it stands for the stored window too."""
+    frame: Frame = field(default_factory=Frame)
     _name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def replace(self, messages: list[Message]) -> None:

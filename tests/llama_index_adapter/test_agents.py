@@ -237,3 +237,19 @@ def test_a_question_that_is_not_stored_is_recalled_for_anew(sqlite_memory):
     sqlite_memory.user("ana").remember("Plays the oboe", key="instrument")
 
     assert "oboe" in text_of(chat.get(input="What do I play?"))
+
+
+@pytest.mark.parametrize("write", [True, False])
+@pytest.mark.parametrize("in_a_workflow", [True, False])
+async def test_the_workflows_state_stays_around_the_question_for_the_whole_turn(memory, ana, write, in_a_workflow):
+    model = Model(calling(("a", "weather", {"city": "A"})), calling(("b", "weather", {"city": "B"})), "Done.")
+    state = {"initial_state": {"basket": "two lamps"}}
+    agent = FunctionAgent(tools=[weather], llm=model, **({} if in_a_workflow else state))
+    runner = AgentWorkflow([agent], **state) if in_a_workflow else agent
+
+    await runner.run(QUESTION, memory=chat_memory(memory, write=write))
+
+    first, *later = (request[0].content for request in model.requests)
+    assert first.count("two lamps") == 1
+    assert later == [first, first]
+    assert "two lamps" not in str(said(ana.session("friday")))
