@@ -33,13 +33,22 @@ def with_memory(
     """Give `chain` the window and what is recalled for the question, and store each exchange once it is complete.
 
     The chain finds them as messages under `history_key`. An input that is not a dict, as for a bare model, is passed
-    on as one list of messages. `output_key` names the reply where the chain returns a dict.
+    on as one list of messages, and so is one whose `history_key` is its `input_key`. `output_key` names the reply
+    where the chain returns a dict.
 
     The other options are those of `TieredMemoryMiddleware`, and so is what happens in a graph or a tool. With
     `window=False`, the history that the input has under `history_key` is kept, and the recalled text follows it.
     """
     options = Options(memory, window, write, learn, shared, tenant_key, max_tokens)
+    if input_key == "messages" and _is_graph_without(chain, history_key):
+        history_key = input_key
     return _WithMemory(coerce_to_runnable(chain), options, Keys(input_key, history_key, output_key))
+
+
+def _is_graph_without(chain: object, history_key: str) -> bool:
+    """It would drop what it is given under that key. One with a checkpointer has a history of its own."""
+    channels = getattr(chain, "channels", None)
+    return isinstance(channels, dict) and history_key not in channels and not getattr(chain, "checkpointer", None)
 
 
 class _WithMemory(Runnable[Any, Any]):

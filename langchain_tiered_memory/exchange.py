@@ -28,6 +28,8 @@ class Exchange:
         self._conversation = Conversation(options, config)
         self._input = input
         self._keys = keys
+        self._has_two_parts = isinstance(input, Mapping) and keys.input != keys.history
+        """The chain takes history and question apart. Otherwise it takes one list of messages."""
         if isinstance(input, Mapping) and keys.input not in input:
             raise InvalidInput(f"The input has no {keys.input!r}. Add it, or pass the question's key as input_key.")
         self._given = _as_messages(input[keys.input] if isinstance(input, Mapping) else input)
@@ -69,14 +71,14 @@ class Exchange:
         if not new or role_of(new[0]) != "user":
             request = prompting.with_results(conversation, new, instructions=self._instructions)
             return self._split(request, max(0, len(request) - len(new)))
-        if not isinstance(self._input, Mapping):
-            return prompting.with_question(conversation, new, instructions=self._instructions)
+        if not self._has_two_parts:
+            return self._whole(prompting.with_question(conversation, new, instructions=self._instructions))
         return self._asking(prompting.before_question(conversation, new, instructions=self._instructions), new)
 
     def _from_input(self) -> Any:
         """The turn is not in the transcript, or the application keeps its own history."""
         only_asks = len(state.trailing_questions(self._given)) == len(self._given)
-        if isinstance(self._input, Mapping) and only_asks:
+        if self._has_two_parts and only_asks:
             history = self._speaker.history(self._given)
             if isinstance(history, str):
                 history = [*self._own_history(block=history), *to_request([], history, question_follows=True)]
@@ -87,10 +89,13 @@ class Exchange:
 
     def _split(self, request: list[BaseMessage], start: int) -> Any:
         """A prompt takes the request in two parts: the history, and the input from `start` on."""
-        if not isinstance(self._input, Mapping):
-            return request
+        if not self._has_two_parts:
+            return self._whole(request)
         own = [] if self._conversation.options.window else self._own_history(block="")
         return {**self._input, self._keys.history: [*own, *request[:start]], self._keys.input: request[start:]}
+
+    def _whole(self, request: list[BaseMessage]) -> Any:
+        return {**self._input, self._keys.input: request} if isinstance(self._input, Mapping) else request
 
     def _own_history(self, *, block: str) -> list[BaseMessage]:
         own = state.as_messages(self._input.get(self._keys.history))
@@ -129,6 +134,9 @@ class Exchange:
         replies += [value for value in made.values() if isinstance(value, BaseMessage)]
         if replies:
             return replies[0]
+        conversation = output.get(self._keys.input)
+        if isinstance(conversation, list) and conversation and isinstance(conversation[-1], AIMessage):
+            return conversation  # an agent adds its reply to the list that it was given
         return next(iter(made.values())) if len(made) == 1 else made
 
 

@@ -14,6 +14,7 @@ from langchain_tiered_memory.runs import Run
 from langchain_tiered_memory.said import said_to
 from langchain_tiered_memory.seen import USUAL_OUTPUT_KEYS, is_reply, seen
 from langchain_tiered_memory.state import (
+    ASIDE,
     as_messages,
     identified,
     made_id,
@@ -22,6 +23,8 @@ from langchain_tiered_memory.state import (
     trailing_questions,
     turns_of,
 )
+
+_LOOK_BACK = 50
 
 
 def graph_turn(graph: Run, caller: Run, conversation: Conversation) -> "GraphTurn":
@@ -45,6 +48,7 @@ class GraphTurn:
         self._redacted: dict[str, Any] = {}
         self._reworded: set[str] = set()
         self._offered: list[BaseMessage] = []
+        self._reports: list[BaseMessage] = []
         self._stored_ids: dict[str | None, str] = {}
 
     @property
@@ -72,7 +76,8 @@ class GraphTurn:
 
     def is_users(self, message: BaseMessage) -> bool:
         asked = any(message.id == each.id for each in self._asked)
-        return role_of(message) == "user" and (asked or text_of(message) in self._said.answers)
+        vouched_for = message.response_metadata.get(ASIDE) is False
+        return role_of(message) == "user" and (asked or vouched_for or text_of(message) in self._said.answers)
 
     def recognise(self, given: BaseMessage, sent: BaseMessage) -> None:
         """A node was `given` a question, and its other middleware made `sent` of it, perhaps by redacting."""
@@ -99,6 +104,11 @@ class GraphTurn:
         with self._lock:
             self._offered += messages
 
+    def report(self, messages: Sequence[BaseMessage]) -> None:
+        """What a node answered to a task, such as a rewritten question. It counts only if the output shows it."""
+        with self._lock:
+            self._reports += filter(is_reply, messages)
+
     def save(self, conversation: Conversation, state: Any, *, finished: bool = True) -> None:
         """Store what the state holds of this turn. Doing so again adds only what is new."""
         with self._lock:
@@ -113,6 +123,9 @@ class GraphTurn:
             since = self._seen([each for each in messages if each.id not in before], finished=finished)
             if finished and not any(is_reply(each) for each in since):
                 since += [each for each in self._offered_and_shown(state) if each not in since]
+            # Without `messages`, a question has no lasting id that tells whether the interrupt stored it.
+            if self._said.resumed and not messages and _was_last_asked(conversation, question[-1]):
+                question = []
             if since or self._said.checkpointed or messages:
                 self._store(conversation, [*question, *since], learn=traced)
 
@@ -164,8 +177,8 @@ class GraphTurn:
                 return [made_by_a_node], False
             whole = quoted == text_of(made_by_a_node)
             asked = [made_by_a_node if whole else HumanMessage(quoted, id=made_by_a_node.id)]
-        elif not asked and self._quoted:
-            asked = self._identified(self._said.questions or [HumanMessage(self._quoted)], by_run=True)
+        elif not asked and (words := self._quoted or self._said.question):
+            asked = self._identified(self._said.questions or [HumanMessage(words)], by_run=True)
         return [_with_content(self._redacted.get(text_of(each)), each) for each in asked], True
 
     def _seen(self, messages: Sequence[BaseMessage], *, finished: bool) -> list[BaseMessage]:
@@ -185,6 +198,11 @@ class GraphTurn:
             return [*(each for each in offered if not is_reply(each)), reply]
         values = output.values() if isinstance(output, dict) else [output]
         texts = [text_of(each) if isinstance(each, BaseMessage) else str(each) for each in values]
+        if not replies and not self._asked:
+            return [
+                *offered,
+                *(each for each in self._reports if text_of(each) and text_of(each) in map(str.strip, texts)),
+            ]
         shown = [each for each in replies if any(text_of(each) in text for text in texts)] or replies[-1:]
         return [each for each in offered if not is_reply(each) or each in shown]
 
@@ -236,13 +254,26 @@ def _in_place_of(quoted: str, given: BaseMessage, sent: BaseMessage) -> Any:
 
 
 def _lacking(conversation: Conversation, history: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The turns after the last one that the session knows."""
+    """The turns after the last one that the session knows, and what plain nodes added to that after an interrupt."""
     lacking: list[Sequence[BaseMessage]] = []
     for turn in reversed(turns_of(history)):
-        if conversation.known(each.id for each in turn):
+        if known := conversation.known(each.id for each in turn):
+            lacking.append(_rest_of(turn, known, conversation))
             break
         lacking.append(turn)
     return [message for turn in reversed(lacking) for message in turn]
+
+
+def _rest_of(turn: Sequence[BaseMessage], known: set[str], conversation: Conversation) -> Sequence[BaseMessage]:
+    """Nothing unless the transcript ends in this turn: it may have been cleared, or have gone on."""
+    end = max(place for place, each in enumerate(turn) if each.id in known)
+    rest = turn[end + 1 :]
+    return rest if rest and [each.id for each in conversation.session.messages(last=1)] == [turn[end].id] else []
+
+
+def _was_last_asked(conversation: Conversation, question: BaseMessage) -> bool:
+    asked = [each.text.strip() for each in conversation.session.messages(last=_LOOK_BACK) if each.role == "user"]
+    return asked[-1:] == [text_of(question)]
 
 
 def _was_erased(conversation: Conversation) -> bool:

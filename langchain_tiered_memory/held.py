@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from langchain_tiered_memory import prompting, state
+from langchain_tiered_memory import asides, prompting, state
 from langchain_tiered_memory.messages import from_stored, to_request, to_stored, with_needed_reasoning
 from langchain_tiered_memory.options import Conversation
 from tiered_memory import Context, Message
@@ -24,26 +24,35 @@ class HeldTurn:
         self._finished: dict[int, tuple[BaseMessage, BaseMessage]] = {}
 
     def after_window(
-        self, turn: Sequence[BaseMessage], *, instructions: Sequence[BaseMessage] = (), task: bool = False
+        self,
+        turn: Sequence[BaseMessage],
+        *,
+        instructions: Sequence[BaseMessage] = (),
+        task: bool = False,
+        following: Sequence[BaseMessage] = (),
     ) -> list[BaseMessage]:
         """The stored window, and then the turn with its old steps folded. A `task` gets no window."""
-        context = self._context(turn, task=task)
+        context = self._context(turn, task=task, continued=bool(following))
         messages = context._with_question()
         question = max(place for place, message in enumerate(messages) if message.role == "user")
         own = {message.id for message in turn} - {None}
         # After an interrupt, or on going back to a checkpoint, the transcript has some of this turn already.
         window = takewhile(lambda message: message.id not in own, messages[:question])
-        return to_request(
-            [*instructions, *window, *self._up_to_question(turn), *messages[question + 1 :]], context.text
-        )
+        sent: list[Message | BaseMessage] = [
+            *instructions,
+            *window,
+            *self._up_to_question(turn),
+            *messages[question + 1 :],
+        ]
+        return prompting.request_of(sent, context.text, following)
 
     def before_question(self, question: Sequence[BaseMessage], *, task: bool = False) -> list[BaseMessage]:
         context = self._context(question, task=task)
         return to_request(prompting.window_of(context), context.text, question_follows=True)
 
-    def with_block(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    def with_block(self, messages: Sequence[BaseMessage], following: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
         """The caller's own messages, with the block in front of the last question."""
-        context = self._context(messages, window=False)
+        context = self._context(messages, window=False, continued=bool(following))
         sent = self._up_to_question(messages)
         if context.text and sent:
             said = sent[-1].content
@@ -58,12 +67,14 @@ class HeldTurn:
             stored = self._stored(message)
             changed = returned.get(stored.id, stored)
             sent.append(message if changed == stored else from_stored(changed))
-        return sent
+        return asides.put_back(sent, following)
 
     def block(self, question: Sequence[BaseMessage]) -> str:
         return self._context(question, window=False).text
 
-    def _context(self, messages: Sequence[BaseMessage], *, window: bool = True, task: bool = False) -> Context:
+    def _context(
+        self, messages: Sequence[BaseMessage], *, window: bool = True, task: bool = False, continued: bool = False
+    ) -> Context:
         end = _end_of_question(messages)
         question = messages[state.start_of_last_turn(messages) : end]
         return self._conversation.context(
@@ -72,6 +83,7 @@ class HeldTurn:
             window=window,
             turn=f"{self._speaker}:{question[-1].id if question else None}",
             steps=[self._stored(message) for message in messages[end:]],
+            continued=continued and end < len(messages),
         )
 
     def _stored(self, step: BaseMessage) -> Message:

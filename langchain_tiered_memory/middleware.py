@@ -10,8 +10,9 @@ from langgraph.runtime import Runtime
 
 from langchain_tiered_memory import runs
 from langchain_tiered_memory.agent_run import AgentRun
+from langchain_tiered_memory.asides import Bounds
 from langchain_tiered_memory.options import Options, Shared
-from langchain_tiered_memory.thread import Progress, opening_progress
+from langchain_tiered_memory.thread import Progress
 from tiered_memory import TieredMemory
 from tiered_memory.concurrency.twins import in_thread
 
@@ -20,6 +21,7 @@ __all__ = ["TieredMemoryMiddleware"]
 
 class _State(AgentState[Any]):
     tiered_memory: NotRequired[Annotated[Progress, PrivateStateAttr]]
+    tiered_memory_bounds: NotRequired[Annotated[Bounds, PrivateStateAttr]]
 
 
 class TieredMemoryMiddleware(AgentMiddleware[_State, Any]):
@@ -61,9 +63,7 @@ class TieredMemoryMiddleware(AgentMiddleware[_State, Any]):
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         """Stores nothing: text is not redacted yet."""
-        if not self._run().stores or "tiered_memory" in state:  # missing ids fail before any model or tool runs
-            return None
-        return {"tiered_memory": opening_progress(state["messages"])}
+        return self._run().begin(state)  # missing ids fail here, before any model or tool runs
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return self.before_agent(state, runtime)
@@ -87,8 +87,7 @@ class TieredMemoryMiddleware(AgentMiddleware[_State, Any]):
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         """The reply is stored only now, as `after_model` hooks left it."""
-        progress = self._run().finish(state)
-        return {"tiered_memory": progress} if progress else None
+        return self._run().finish(state)
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await in_thread(partial(self.after_agent, state, runtime), writer=self._run().writer)

@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from langchain_tiered_memory import asides
 from langchain_tiered_memory.messages import from_stored, role_of, to_request, to_stored
 from langchain_tiered_memory.options import Conversation
 from tiered_memory import Context, Message
@@ -31,20 +32,37 @@ def with_question(
     *,
     instructions: Sequence[BaseMessage] = (),
     edits: Edits = _UNEDITED,
+    following: Sequence[BaseMessage] = (),
 ) -> list[BaseMessage]:
     """The window and a question that is not stored yet."""
     context = conversation.context(query_of(question))
     window = [edits.get(each.id, each) for each in window_of(context)]
     asked = [as_asked(edits.get(each.id, each)) for each in question]
-    return to_request([*instructions, *window, *asked], context.text)
+    return request_of([*instructions, *window, *asked], context.text, following)
 
 
 def turn_so_far(
-    conversation: Conversation, *, instructions: Sequence[BaseMessage] = (), edits: Edits = _UNEDITED
+    conversation: Conversation,
+    *,
+    instructions: Sequence[BaseMessage] = (),
+    edits: Edits = _UNEDITED,
+    following: Sequence[BaseMessage] = (),
 ) -> list[BaseMessage]:
     """The window, whose last turn is still being answered."""
-    context = conversation.context()
-    return to_request([*instructions, *(edits.get(each.id, each) for each in context._with_question())], context.text)
+    context = conversation.context(continued=bool(following))
+    window = [edits.get(each.id, each) for each in context._with_question()]
+    return request_of([*instructions, *window], context.text, following)
+
+
+def request_of(
+    messages: Sequence[Message | BaseMessage], block: str, following: Sequence[BaseMessage]
+) -> list[BaseMessage]:
+    """With the block in front of the question, and the asides of `following` among the steps."""
+    if not following:
+        return to_request(messages, block)
+    roles = [each.role if isinstance(each, Message) else role_of(each) for each in messages]
+    end = max((place + 1 for place, role in enumerate(roles) if role == "user"), default=0)
+    return to_request([*to_request(messages[:end], block), *asides.put_back(messages[end:], following)])
 
 
 def with_results(

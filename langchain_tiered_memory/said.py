@@ -28,6 +28,8 @@ class Said:
     """The input's `messages`."""
     texts: list[str] = field(default_factory=list)
     """What else the input holds, for a graph that takes its question under another key."""
+    question: str | None = None
+    """The one among them that stands under a usual key, or is the whole input."""
     answers: set[str] = field(default_factory=set)
     """To interrupts, by `Command(resume=…)` or `update_state`."""
     user_id: str | None = None
@@ -71,6 +73,8 @@ def said_to(graph: Run, caller: Run, config: RunnableConfig) -> Said:
     said.given = as_messages(messages_in(input))
     question = identity.first_of([input], *_USUAL_INPUT_KEYS)
     said.texts = list(islice(_texts(question or input), _MOST_TEXTS))
+    if isinstance(question or input, str):
+        said.question = said.texts[0] or None
     return said
 
 

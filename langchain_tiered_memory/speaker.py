@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_tiered_memory import state
+from langchain_tiered_memory import asides, state
 from langchain_tiered_memory.graph_turn import graph_turn
 from langchain_tiered_memory.held import HeldTurn
 from langchain_tiered_memory.messages import role_of
@@ -43,16 +43,19 @@ class Speaker:
         if self._conversation.options.write:
             self._turn.join(self._conversation)
 
-    def prompt(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    def prompt(self, messages: Sequence[BaseMessage], following: Sequence[BaseMessage] = ()) -> list[BaseMessage]:
+        """`following` is what follows the question, if that has asides. `messages` lacks them."""
         question = _last_question(messages)
         if self._place.kept and question and holds_block(question.text):
-            return list(messages)
+            return asides.put_back(messages, following)
         said = state.spoken(messages)
         start, task = self._part(said)
         if start is None:
-            return self._held.with_block(messages)
+            return self._held.with_block(messages, following)
         own = [message for message in messages if role_of(message) != "system"] if task else said[start:]
-        return self._held.after_window(own, instructions=state.instructions_in(messages), task=task)
+        return self._held.after_window(
+            own, instructions=state.instructions_in(messages), task=task, following=following
+        )
 
     def history(self, question: Sequence[BaseMessage]) -> list[BaseMessage] | str:
         """For a prompt that appends the question itself. Where no window is wanted, it is only the block's text."""
@@ -70,8 +73,12 @@ class Speaker:
                 message.response_metadata[UNWRITTEN] = True
 
     def finish(self, made: Sequence[BaseMessage]) -> None:
-        if self._turn and self._conversation.options.write and self._answers_user:
+        if self._turn is None or not self._conversation.options.write:
+            return
+        if self._answers_user:
             self._turn.offer(made)
+        else:
+            self._turn.report(made)
 
     def _part(self, said: Sequence[BaseMessage]) -> _Part:
         """It is decided once, unless other middleware has since trimmed the messages."""

@@ -9,6 +9,9 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 
 from langchain_tiered_memory.messages import role_of
 
+ASIDE = "tiered_memory_aside"
+"""In the `response_metadata` of a message in the user's role: true if middleware or a tool wrote it."""
+
 
 def as_messages(value: Any) -> list[BaseMessage]:
     """A state's `messages` in whichever form they were given. One that holds something else has none."""
@@ -39,8 +42,13 @@ def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 def is_spoken(message: BaseMessage) -> bool:
-    """Neither an instruction, nor the summary that `SummarizationMiddleware` writes in the user's name."""
-    return role_of(message) != "system" and message.additional_kwargs.get("lc_source") != "summarization"
+    """Not an instruction, an aside, or the summary that `SummarizationMiddleware` writes in the user's name."""
+    is_summary = message.additional_kwargs.get("lc_source") == "summarization"
+    return role_of(message) != "system" and not is_summary and not is_aside(message)
+
+
+def is_aside(message: BaseMessage) -> bool:
+    return bool(message.response_metadata.get(ASIDE))
 
 
 def instructions_in(messages: Sequence[BaseMessage]) -> list[BaseMessage]:

@@ -74,14 +74,18 @@ class Thread:
         self._save(self._unsaved, new=[each for each in exchange if each.id not in self._saved])
         return Progress(resent=[], saved={each.id or "": self._digest(each) for each in self._said}, salt=self._salt)
 
-    def prompt(self, requested: Sequence[BaseMessage]) -> list[BaseMessage]:
-        """What to send in place of `requested`."""
+    def prompt(self, requested: Sequence[BaseMessage], following: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """What to send in place of `requested`. `following` is what follows the question, if that has asides."""
         edits, added = self._changes_in(requested)
         instructions = state.instructions_in(requested)
         if self._question:
-            window = prompting.with_question(self._conversation, self._question, instructions=instructions, edits=edits)
+            window = prompting.with_question(
+                self._conversation, self._question, instructions=instructions, edits=edits, following=following
+            )
         else:
-            window = prompting.turn_so_far(self._conversation, instructions=instructions, edits=edits)
+            window = prompting.turn_so_far(
+                self._conversation, instructions=instructions, edits=edits, following=following
+            )
         return [*window, *added]
 
     def _held_back(self) -> int:

@@ -1,4 +1,5 @@
 import pytest
+from langchain.agents import create_agent
 from langchain_core.caches import InMemoryCache
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
@@ -6,7 +7,7 @@ from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 
 from langchain_tiered_memory import with_memory
-from tests.langchain_adapter.fakes import BREAK, Model, calling, config, stored
+from tests.langchain_adapter.fakes import BREAK, Model, calling, config, stored, weather
 from tiered_memory import InvalidInput, StorageUnavailable
 
 PROMPT = ChatPromptTemplate([("system", "Be brief."), MessagesPlaceholder("history"), ("human", "{question}")])
@@ -127,6 +128,20 @@ def test_a_resent_history_adds_only_its_tail(memory):
 
     assert stored(memory) == ["yes", "OK.", "yes", "OK.", "no", "OK."]
     assert model.texts == stored(memory)[:-1]
+
+
+@pytest.mark.parametrize("keys", [{}, {"history_key": "messages"}])
+def test_an_agent_that_is_wrapped_whole_gets_one_list_and_its_reply_is_stored(sqlite_memory, keys):
+    sqlite_memory.user("ana").remember("Lives in Graz", key="city")
+    model = Model(calling(c1=("weather", {"city": "Graz"})), "Sunny.", "Gladly.")
+    agent = with_memory(create_agent(model, [weather]), sqlite_memory, input_key="messages", **keys)
+
+    agent.invoke({"messages": [HumanMessage("Weather?")]}, config())
+    agent.invoke({"messages": "Thanks"}, config())
+
+    assert stored(sqlite_memory) == ["Weather?", "", "Sunny in Graz", "Sunny.", "Thanks", "Gladly."]
+    assert model.texts[:-1] == stored(sqlite_memory)[:4]
+    assert "Lives in Graz" in model.texts[-1]
 
 
 def test_a_hand_written_tool_loop_sends_each_result_after_its_call(memory):

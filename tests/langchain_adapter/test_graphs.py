@@ -561,3 +561,50 @@ def test_a_node_that_is_replayed_does_not_see_its_earlier_reply(memory):
     app.invoke(None, {"configurable": {**before["configurable"], "user_id": "ana"}})
 
     assert received(model) == ["Hi"] and stored(memory) == ["Hi", "One", "Two"]
+
+
+class Rag(TypedDict, total=False):
+    question: str
+    generation: str
+
+
+def generating(agent):
+    return lambda state: {"generation": agent.invoke({"messages": state["question"]})["messages"][-1].text}
+
+
+def test_a_graph_that_rewrites_its_question_stores_the_users_own(memory, saver):
+    rewrite = {"rewrite": lambda state: {"question": TASK}}
+    graph = in_a_row(saver, Rag, **rewrite, generate=generating(agent_of(Model("At 9.", "At 10."), memory)))
+
+    graph.invoke({"question": "First train?"}, config())
+    graph.invoke({"question": "And the next?"}, config())
+
+    assert stored(memory) == ["First train?", "At 9.", "And the next?", "At 10."]
+    assert_taught_nothing(memory)
+
+
+def test_a_resumed_graph_without_messages_stores_its_question_once(memory):
+    generate = generating(agent_of(Model("Draft.", "Final."), memory))
+    graph = in_a_row(InMemorySaver(), Rag, draft=generate, approve=lambda _: interrupt("Good?") and {}, final=generate)
+
+    graph.invoke({"question": "First train?"}, config())
+    graph.invoke(Command(resume="yes"), config())
+
+    assert stored(memory) == ["First train?", "Final."]
+
+
+@pytest.mark.parametrize("cleared", [False, True])
+def test_what_a_plain_node_says_after_an_interrupt_is_stored_with_the_next_turn(memory, cleared):
+    graph = in_a_row(
+        InMemorySaver(),
+        draft=agent_of(Model("Draft."), memory),
+        send=lambda _: interrupt("Send?") and {"messages": [AIMessage("Sent.")]},
+    )
+    say(graph, "Write to Ben")
+    graph.invoke(Command(resume="yes"), config())
+    if cleared:
+        memory.user("ana").session("monday").clear()
+
+    say(graph, "And to Cleo")
+
+    assert stored(memory) == [*([] if cleared else ["Write to Ben", "Draft.", "Sent."]), "And to Cleo", "Draft."]
