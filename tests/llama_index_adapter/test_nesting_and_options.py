@@ -36,7 +36,7 @@ def weather(city: str) -> str:
 
 def assert_taught_nothing(memory, ana):
     memory.flush()
-    assert [each.text for each in ana.memories()] == ["Allergic to peanuts"]
+    assert {session for each in ana.memories() for session, _ in each.sources} == {"monday"}
     assert not any("Atlantis" in hit.text for hit in ana.recall("Atlantis"))
 
 
