@@ -15,6 +15,7 @@ from tiered_memory.text.scripts import CJK
 _UNSPACED = CJK + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # with Thai, Lao, Burmese and Khmer
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])"  # Indic vowel signs are not \w
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}++(?:[-_./:@]{_LETTER}++)*+)")
+_ASCII_TOKEN = re.compile(r"()([a-z0-9]++(?:[-_./:@][a-z0-9]++)*+)")  # finds the same, much sooner
 _JOINT = re.compile(r"[-_./:@]")
 _NEGATION = re.compile(r"\b(?:won|don)['’]t\b")  # or "won't" would be a form of "win"
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -25,8 +26,11 @@ _stemmers = threading.local()  # a stemmer may not be shared between threads
 
 def terms(text: str) -> list[str]:
     """Stems of words, identifiers whole and in parts, and the characters and pairs of scripts without spaces."""
+    plain = fold(text)
+    if "'t" in plain or "’t" in plain:
+        plain = _NEGATION.sub("not", plain)
     found: list[str] = []
-    for run, token in _TOKEN.findall(_NEGATION.sub("not", fold(text))):
+    for run, token in (_ASCII_TOKEN if plain.isascii() else _TOKEN).findall(plain):
         if run:
             found += [char for char in run if char not in STOP_CHARACTERS]
             found += [run[i : i + 2] for i in range(len(run) - 1)]
@@ -35,7 +39,7 @@ def terms(text: str) -> list[str]:
             found += [_stem(part) for part in parts if part not in STOP_WORDS]
             found += [token] if len(parts) > 1 and _CODE.search(token) else []
         elif token not in STOP_WORDS:
-            found.append(_stem(token))
+            found.append(_stemmed(token) if len(token) <= _LONGEST_CACHED else _stem(token))
     return found
 
 

@@ -28,6 +28,8 @@ class Profile:
     pending: list[StoredMemory]
     memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
     """For what is worked out once a profile."""
+    earlier_memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
+    """That of the profile before, unless something has been destroyed since."""
 
 
 class _Cached(NamedTuple):
@@ -60,7 +62,9 @@ def profile(scope: Scope, user: User, now: int) -> Profile:
         return cached.profile
     standing = sorted(_standing(scope, user, not_ended_by=now), key=_importance)
     found = Profile(
-        [each for each in standing if _holds_now(each, now)], [each for each in standing if each.status == "pending"]
+        current=[each for each in standing if _holds_now(each, now)],
+        pending=[each for each in standing if each.status == "pending"],
+        earlier_memo=cached.profile.memo if cached and cached.version[0] == user.state.epoch else {},
     )
     turning_points = (time for each in standing for time in (each.valid_from, each.valid_to) if time and time > now)
     cached = _Cached(version, now, min(turning_points, default=NEVER), found)

@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from tiered_memory.language.notes import CHANGE, DECISION, ORDER
-from tiered_memory.language.notes.topics import states_a_taste, topic_words
+from tiered_memory.language.notes.topics import is_whole_word, points_back, states_a_taste, topic_words, word_count
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.terms import terms
 from tiered_memory.long_term.lasting import is_about_safety
@@ -15,9 +15,11 @@ from tiered_memory.storage.columns import moment
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.text.tokens import Counter, cut_end
 from tiered_memory.turn.block import Line
+from tiered_memory.types import Source
 
 NOTES_HEADING = "In the user's own words, oldest first:"
 _LINE_TOKENS = 200
+_FEW_WORDS = 4
 _IDENTITY = frozenset(
     {"name", "nickname", "surname", "pronouns", "age", "birthday", "birth_year", "language", "city", "timezone"}
     | {"job", "employer", "school", "studies", "marital_status", "relative", "pet"}
@@ -43,13 +45,31 @@ class Entry:
     def __init__(self, memory: StoredMemory, change: StoredMemory | None, zone: tzinfo, count: Counter) -> None:
         """`change` is the one that waits to replace it."""
         self.memory = memory
-        self._change = change
+        self.change = change
         self._zone = zone
         self._count = count
         self.standing = _standing(memory)
         self.words = topic_words(f"{memory.key or ''} {memory.text[: 8 * _LINE_TOKENS]}")
         self.last_said = memory.statements[-1]
+        self.is_note = memory.is_note
         self.settles = memory.is_note and memory.lasting in (DECISION, CHANGE)
+
+    @cached_property
+    def said_in(self) -> tuple[Source, ...]:
+        return self.memory.said_in
+
+    @cached_property
+    def word_count(self) -> float:
+        return word_count(self.words)
+
+    @cached_property
+    def value_words(self) -> frozenset[str]:
+        return topic_words(self.memory.value) if isinstance(self.memory.value, str) else frozenset()
+
+    @cached_property
+    def leans(self) -> bool:
+        """It makes little sense without what was said before it."""
+        return len(self.memory.sources) > 1 or points_back(self.memory.text) or self.word_count <= _FEW_WORDS
 
     @cached_property
     def line(self) -> Line:
@@ -57,8 +77,8 @@ class Entry:
         text = memory.text if memory.pinned else cut_end(memory.text, _LINE_TOKENS, self._count)
         if label := _label(memory):
             text = f"{label}: {text}"
-        if self._change:
-            text += f" (unconfirmed change: {cut_end(self._change.text, _LINE_TOKENS, self._count)})"
+        if self.change:
+            text += f" (unconfirmed change: {cut_end(self.change.text, _LINE_TOKENS, self._count)})"
         # Words that were said again are as new as their last saying.
         at = self.last_said.at if memory.is_note else memory.valid_from
         text = f"[{moment(at).astimezone(self._zone).date()}] {text}"
@@ -74,16 +94,28 @@ class Entry:
 
 
 class Entries:
-    def __init__(self, profile: Profile, zone: tzinfo, count: Counter) -> None:
+    def __init__(self, profile: Profile, zone: tzinfo, count: Counter, earlier: "Entries | None") -> None:
+        """The entries of `earlier` serve again for the memories that have not changed."""
         proposed = {memory.chain: memory for memory in profile.pending}
+        known = {entry.memory.id: entry for entry in earlier.all} if earlier else {}
+
+        def entry_of(memory: StoredMemory) -> Entry:
+            change, old = proposed.get(memory.chain), known.get(memory.id)
+            return old if old and (old.memory, old.change) == (memory, change) else Entry(memory, change, zone, count)
+
         self.by_standing: dict[Standing, list[Entry]] = {standing: [] for standing in Standing}
         """The most important first."""
         self.by_word: dict[str, list[Entry]] = defaultdict(list)
-        self.all = [Entry(memory, proposed.get(memory.chain), zone, count) for memory in profile.current]
+        self.all = [entry_of(memory) for memory in profile.current]
         for entry in self.all:
             self.by_standing[entry.standing].append(entry)
             for word in entry.words:
                 self.by_word[word].append(entry)
+        self.notes_by_word = {
+            word: notes
+            for word, having in self.by_word.items()
+            if is_whole_word(word) and (notes := [entry for entry in having if entry.is_note])
+        }
         self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.last_said[:2])
         """Decisions and changes, oldest first."""
         self.later_words: dict[Entry, list[Entry]] = {}
@@ -93,7 +125,7 @@ class Entries:
 def entries_of(profile: Profile, zone: tzinfo, count: Counter) -> Entries:
     key = Entries, zone
     if key not in profile.memo:
-        profile.memo[key] = Entries(profile, zone, count)
+        profile.memo[key] = Entries(profile, zone, count, profile.earlier_memo.pop(key, None))
     found: Entries = profile.memo[key]
     return found
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tiered_memory.language.notes import CHANGE, ORDER
-from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words, word_count
+from tiered_memory.language.notes.topics import topic_words, word_count
 from tiered_memory.storage.columns import micros
 from tiered_memory.turn.about_user.entries import Entries, Entry
 from tiered_memory.types import Hit, Source
@@ -14,7 +14,6 @@ from tiered_memory.types import Hit, Source
 _MOST = 3
 _RARE = 4  # memories with the word
 _SAME_SITTING = 10 * 60 * 1_000_000
-_FEW_WORDS = 4
 _WORDS_A_SHARED_ONE = 12
 
 
@@ -39,7 +38,7 @@ def of_card(entries: Entries, hit: Hit) -> list[Entry]:
 
 
 def _as_earlier(entry: Entry) -> _Earlier:
-    return _Earlier(entry.last_said.at, entry.memory.said_in, entry.words, entry)
+    return _Earlier(entry.last_said.at, entry.said_in, entry.words, entry)
 
 
 def _followed(entries: Entries, start: _Earlier) -> list[Entry]:
@@ -61,12 +60,13 @@ def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
             return False
         return _time(entry) > _time(earlier.entry) if earlier.entry else entry.last_said.at >= earlier.at
 
+    value_words = earlier.entry.value_words if earlier.entry else ()
     shared = Counter(
         entry
-        for word in filter(is_whole_word, earlier.words)
-        if len(having := entries.by_word.get(word, ())) <= _RARE or _is_its_value(word, earlier)
-        for entry in having
-        if entry.memory.is_note and is_later(entry)
+        for word in earlier.words & entries.notes_by_word.keys()
+        if len(entries.by_word[word]) <= _RARE or word in value_words
+        for entry in entries.notes_by_word[word]
+        if is_later(entry)
     )
     yield from (entry for entry, words in shared.items() if _takes_up(entry, earlier, words))
 
@@ -76,21 +76,18 @@ def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
         yield following
 
 
-def _is_its_value(word: str, earlier: _Earlier) -> bool:
-    value = earlier.entry and earlier.entry.memory.value
-    return isinstance(value, str) and word in topic_words(value)
-
-
 def _takes_up(later: Entry, earlier: _Earlier, shared_words: int) -> bool:
     """The less a note sounds like a change, and the longer the two are, the more words they must share."""
-    needed = 1 + min(word_count(earlier.words), word_count(later.words)) // _WORDS_A_SHARED_ONE
+    needed = 1.0
+    if later.word_count >= _WORDS_A_SHARED_ONE:
+        needed += min(word_count(earlier.words), later.word_count) // _WORDS_A_SHARED_ONE
     if later.memory.lasting == CHANGE:
         return shared_words >= needed
     if earlier.entry is None:
         return later.settles and shared_words > needed
     memory = earlier.entry.memory
     is_of_a_kind = later.settles or later.memory.lasting == (ORDER if memory.kind == "instruction" else memory.lasting)
-    names_its_value = any(_is_its_value(word, earlier) for word in later.words & earlier.words)
+    names_its_value = not earlier.entry.value_words.isdisjoint(later.words & earlier.words)
     return names_its_value or shared_words >= needed + (not is_of_a_kind)
 
 
@@ -100,9 +97,4 @@ def _carries_on(following: Entry, earlier: _Earlier) -> bool:
     in_one_sitting = said.at - earlier.at <= _SAME_SITTING and any(
         said.session_id == each[0] for each in earlier.sources
     )
-    leans = (
-        len(following.memory.sources) > 1
-        or points_back(following.memory.text)
-        or word_count(following.words) <= _FEW_WORDS
-    )
-    return leans and (in_one_sitting or bool(earlier.entry and earlier.entry.settles))
+    return following.leans and (in_one_sitting or bool(earlier.entry and earlier.entry.settles))
