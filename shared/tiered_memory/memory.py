@@ -18,6 +18,7 @@ from tiered_memory.concurrency.twins import twin
 from tiered_memory.errors import InvalidInput, StorageUnavailable
 from tiered_memory.inputs import checks
 from tiered_memory.policy import Policy
+from tiered_memory.retention import old_corrections
 from tiered_memory.runtime import settings
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.startup import open_store
@@ -88,6 +89,7 @@ class TieredMemory:
         with_worker = checks.flag(chosen.pop("worker") or False, "worker")
         self._store = open_store(**chosen, clock=clock)
         try:
+            old_corrections.link_in_store(self._store)
             reindex(self._store)
         except BaseException:
             self._store.database.close()

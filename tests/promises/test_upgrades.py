@@ -28,6 +28,36 @@ memory.flush()
 memory.user("ana").export(sys.argv[2])
 memory.close()
 """
+CORRECT = """
+ana = memory.user("ana")
+for session, turns in {
+    "en": ["I have a dentist appointment with Zorblat on Friday.", "No, I meant Saturday."],
+    "zh": ["我周五要去协和医院看牙医", "不对，是周六"],
+    "whole": ["I live in Porto.", "No, I live in Graz."],
+}.items():
+    for number, text in enumerate(turns):
+        turn = [{"role": "user", "content": text, "id": str(number)}, {"role": "assistant", "content": "OK."}]
+        ana.session(session).add(turn)
+memory.flush()
+ana.export(sys.argv[2])
+memory.close()
+"""
+
+
+def test_what_a_release_corrected_goes_with_the_message_it_quotes(release, store_args, open_memory, tmp_path, request):
+    if store_args["redis_url"] and request.getfixturevalue("on_citus"):
+        pytest.skip("on Citus, each test's store is made and distributed beforehand")
+    export = tmp_path / "ana.jsonl"
+    release.python("-c", OPEN + CORRECT, store_args["url"], export)
+    memory = open_memory()
+    memory.user("restored").restore(export)
+
+    for person in (memory.user("ana"), memory.user("restored")):
+        english, chinese, city = person.memories(status="active")
+        assert "Saturday" in english.text and "周六" in chinese.text
+        for session in person.sessions():
+            person.session(session).forget("0")
+        assert person.memories() == [city] and city.value == "Graz"
 
 
 def test_the_copies_that_a_release_made_go_with_their_message(release, open_store, tmp_path):

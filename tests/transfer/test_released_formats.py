@@ -1,6 +1,6 @@
 """Every release must open the databases and exports of those before it. The files in formats/ never change.
 
-Both hold the user that `live_a_little` made at the time.
+Each holds the user that `live_a_little` made at the time. The second pair adds what `assert_newer_parts` reads.
 """
 
 import shutil
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.chat import texts, user
+from tests.support.chat import assistant, texts, user
 from tests.transfer.helpers import everything, records_in, reseal
 
 FORMATS = Path(__file__).parent / "formats"
@@ -21,6 +21,12 @@ FORMATS = Path(__file__).parent / "formats"
 def first_database(open_store, tmp_path, clock):
     clock.advance(days=1)
     return open_store(shutil.copy(FORMATS / "database-1.sqlite", tmp_path))
+
+
+@pytest.fixture
+def second_database(open_store, tmp_path, clock):
+    clock.advance(days=1)
+    return open_store(shutil.copy(FORMATS / "database-2.sqlite", tmp_path))
 
 
 def assert_whole(ana):
@@ -58,6 +64,44 @@ def test_the_first_export_restores_to_what_that_database_holds(memory, first_dat
 
     assert_whole(bea)
     assert everything(bea) == everything(first_database.user("ana"))
+
+
+def assert_newer_parts(ana):
+    move, note = ana.session("move"), "my lad's throat swells up with cashews so they are a total no"
+    named = ana.browse().conversation("move")
+    assert (named.title, named.metadata) == ("Moving house", {"starred": True})
+    (item,) = ana.items()
+    assert (item.namespace, item.key, item.value) == (("house", "ana"), "heating", {"boiler": "Vitodens 200"})
+    assert [hit.id for hit in ana.recall("Vitodens")] == [item.id]
+    booking, cashews = ana.memories(kind="note")
+    assert (cashews.text, cashews.sources) == (note, (("move", "cashews"),))
+
+    resent = [user("I moved to Graz."), user(note), user("My locker code is quince"), assistant("Noted.")]
+    assert texts(move.sync([*resent, user("Which tram?")])) == ["Which tram?"]
+    assert "quince" not in str(move.messages())
+    move.forget("cashews")
+    assert ana.memories(kind="note") == [booking]
+
+
+def test_the_second_database_opens_whole_and_can_be_written(second_database):
+    ana = second_database.user("ana")
+    assert_whole(ana)
+    assert_newer_parts(ana)
+
+    ana.session("move").add(user("I moved to Oslo."))
+    second_database.flush()
+
+    assert ana.facts()["city"].value == "Oslo"
+
+
+def test_the_second_export_restores_to_what_that_database_holds(memory, second_database):
+    bea = memory.user("bea")
+
+    bea.restore(FORMATS / "export-2.jsonl")
+
+    assert_whole(bea)
+    assert everything(bea) == everything(second_database.user("ana"))
+    assert_newer_parts(bea)
 
 
 def test_an_episode_that_the_first_release_lost_track_of_goes_with_its_conversation(open_store, tmp_path, clock):

@@ -136,6 +136,7 @@ _OLDEST_IN_SESSION = _OLDEST.where(_IN_SESSION)
 _OLDEST_VISIBLE = _OLDEST_IN_SESSION.where(_c.cleared == False)  # noqa: E712
 _BY_KEY = _STORED.where(among(_c.key))
 _ONE = _STORED.where(_c.item == bindparam("of_item"))
+_DEMOTED_QUESTIONS = _STORED.where(_c.weight < 1, _c.role == "user")
 _SMALL_BODY = case((func.length(_c.body) <= bindparam("longest"), _c.body)).label("body")
 _CHANGE = update(messages).where(mine(messages), among(_c.item))
 _DELETE = delete(messages).where(mine(messages), among(_c.item))
@@ -214,6 +215,11 @@ def oldest(sql: Sql, *, start: int, now: int, limit: int) -> list[StoredMessage]
 def of_session(sql: Sql, session: str, *, start: int, now: int, limit: int, cleared_too: bool) -> list[StoredMessage]:
     query = _OLDEST_IN_SESSION if cleared_too else _OLDEST_VISIBLE
     return _stored(sql, query, of_session=session, start=start, now=now, most=limit)
+
+
+def demoted_questions(sql: Sql) -> list[StoredMessage]:
+    """No index serves it: it passes over all of the user's messages."""
+    return _stored(sql, _DEMOTED_QUESTIONS)
 
 
 def clear(write: Write, session: str, *, start: int = 0) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs.messages import redacted
+from tiered_memory.retention import old_corrections
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import items, messages
@@ -39,12 +40,16 @@ def restore(scope: Scope, path: object, *, replacing: bool) -> TransferReport:
             write.user.timezone = scope.timezone
         write.user.timezone = write.user.timezone or contents.timezone
         write.audit("replace" if replacing else "restore")
-        return Merge(scope, write, contents).run()
+        report = Merge(scope, write, contents).run()
+        if reader.version == 1:
+            old_corrections.link(scope.store, write)
+        return report
 
     with Spool[Any]() as sessions, Spool[Any]() as written, Spool[Any]() as documents, Spool[Any]() as forgotten:
         contents = Contents(sessions, written, documents, forgotten)
+        reader = _Reader(scope.store, contents)
         with nothing_written(file_path, "restored"), file_path.open("rb") as file:
-            _Reader(scope.store, contents).read(Source(file))
+            reader.read(Source(file))
         contents.taken_paths = _held_by_others(scope, contents)
         report = scope.write(work)
     if replacing:
@@ -63,7 +68,7 @@ class _Reader:
     def __init__(self, store: Store, contents: Contents) -> None:
         self._store = store
         self._contents = contents
-        self._version = 0
+        self.version = 0
         self._position = 0
         self._last_said: dict[str, int | None] = {}
         """For each session, the time of its last message so far."""
@@ -80,7 +85,7 @@ class _Reader:
 
     def _header(self, given: dict[str, Any]) -> None:
         header = Header.read(given, "header")
-        self._version = header.version
+        self.version = header.version
         self._contents.timezone = header.timezone
 
     def _record(self, given: dict[str, Any]) -> None:
@@ -118,7 +123,7 @@ class _Reader:
         if stored.session_id not in self._last_said:
             raise InvalidInput("The message's session has no record above it.")
         self._last_said[stored.session_id] = stored.at
-        if self._version == 1:
+        if self.version == 1:
             stored.copy_of = self._original_of(stored)
         if self._store.policy.redact:
             stored.message = redacted(stored.message, self._store.redact)
@@ -137,7 +142,7 @@ class _Reader:
         memory.text = self._clean(memory.text)
         memory.value = self._clean(memory.value)
         memory.statements = [self._cleaned(each) for each in memory.statements]
-        if self._version == 1 and (summed_up := self._session_summed_up(memory)):
+        if self.version == 1 and (summed_up := self._session_summed_up(memory)):
             memory.statements = [each._replace(session_id=summed_up, message_id=None) for each in memory.statements]
         self._note_positions(*(each.order for each in memory.statements))
         self._item(memory)
