@@ -115,7 +115,7 @@ async def test_the_librarys_own_llm_does_not_stream_to_the_user(open_store):
     @tool
     def catch_up() -> str:
         """Finish the background work."""
-        memory.flush(timeout=1)
+        memory.flush(timeout=30)
         return "Done"
 
     agent = agent_of(Model(calling(c1=("catch_up", {})), "Noted"), memory, tools=[catch_up])

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, after_model, before_model
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.messages import HumanMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
@@ -226,3 +226,33 @@ def test_anthropics_caching_middleware_works_beside_the_memory(sqlite_memory):
 
     assert server.rejected == []
     assert "cache_control" in str(server.requests[-1])
+
+
+@pytest.mark.parametrize("writer", ["reminder", "grader"])
+@pytest.mark.parametrize(
+    ("kind", "client"),
+    [(strict.Claude, clients.langchain_anthropic), (strict.Gemma, clients.langchain_openai)],
+    ids=["claude", "gemma"],
+)
+def test_what_middleware_writes_in_the_users_role_breaks_no_rule(sqlite_memory, kind, client, writer):
+    @before_model
+    def reminder(state, runtime):
+        return {"messages": [HumanMessage("Mind the style guide.")]}
+
+    @after_model(can_jump_to=["model"])
+    def grader(state, runtime):
+        replies = [each for each in state["messages"] if each.type == "ai" and not each.tool_calls]
+        if len(replies) == 1 and replies[0] is state["messages"][-1]:
+            server.plan(1, 1)
+            return {"messages": [HumanMessage("Mind the style guide.")], "jump_to": "model"}
+
+    sqlite_memory.user("ana").remember("Lives in Graz", key="city")
+    with kind() as server:
+        middleware = reminder if writer == "reminder" else grader
+        agent = langchain_agent(client(server), sqlite_memory, middleware=[middleware])
+        server.plan(1, 1)
+        agent.invoke({"messages": "What is new?"}, CONFIG)
+        assert "style guide" in str(server.requests[-1])
+        agent.invoke({"messages": "Thanks"}, CONFIG)
+
+    assert server.rejected == []
