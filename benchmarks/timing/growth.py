@@ -116,7 +116,7 @@ _ROWS = {
 
 
 def run(*, shrink: int = 1) -> None:
-    heading("Ten times the size: milliseconds, peak MB allocated by the work, and MB on disk afterwards")
+    heading("Ten times the size: CPU milliseconds, peak MB allocated by the work, and MB on disk afterwards")
     for prepare, (name, size) in _ROWS.items():
         sizes = size // shrink, size // shrink * 10
         # Tracing slows the work down, so time is taken in a run of its own.
@@ -147,9 +147,9 @@ def _measure(name: str, size: int, what: str, path: Path) -> float:
             tracemalloc.start()
             work()
             return tracemalloc.get_traced_memory()[1] / _MEGABYTE
-        began = time.perf_counter()
+        began = time.process_time()
         work()
-        return 1000 * (time.perf_counter() - began)
+        return 1000 * (time.process_time() - began)
 
 
 if __name__ == "__main__":

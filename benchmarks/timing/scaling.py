@@ -14,7 +14,9 @@ _WARM_UP = 5
 
 
 def _open(url: str, **policy: float) -> TieredMemory:
-    return TieredMemory(url, embedder=InstantEmbedder(), worker=False, redis_url=None, policy=Policy(**policy))
+    """Learning would take most of the time to fill it, and adds little to search."""
+    chosen = Policy(learn=False, **policy)
+    return TieredMemory(url, embedder=InstantEmbedder(), worker=False, redis_url=None, policy=chosen)
 
 
 def _recalls(memory: TieredMemory, user: str, calls: int) -> list[float]:
@@ -54,12 +56,12 @@ def _items(url: str, smaller: int, calls: int) -> None:
 
 
 def _users(few_url: str, many_url: str, fewer: int, calls: int) -> None:
-    heading(f"One user among {fewer:,} and {10 * fewer:,} users of 10 messages each")
+    heading(f"One user among {fewer:,} and {10 * fewer:,} users of 2 messages each")
     with _open(few_url, cache_mb=_SMALL_CACHE_MB) as few, _open(many_url, cache_mb=_SMALL_CACHE_MB) as many:
         stores = {fewer: few, 10 * fewer: many}
         for (count, memory), url in zip(stores.items(), (few_url, many_url), strict=True):
             for user in range(count):
-                memory.user(user).session("s").add(corpus.messages(str(user), 10))
+                memory.user(user).session("s").add(corpus.messages(str(user), 2))
             memory.flush(timeout=600)
             execute(url, "VACUUM ANALYZE")
         times: dict[int, list[float]] = {count: [] for count in stores}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tiered_memory.archive import contents, unread
+from tiered_memory.archive import asked, contents, unread
 from tiered_memory.archive.heads import quantised
 from tiered_memory.archive.index import Entries
 from tiered_memory.errors import ModelError
@@ -40,7 +40,11 @@ def index(scope: Scope, job: Job) -> Step:
         rows = _batch(scope.sql, space, job)
         if len(rows) == _batch_size(job):
             stop = rows[-1].number + 1
-        _embed(store.embedder, rows, codes, failures)
+        known = asked.vectors_of(scope, dict(rows), store.embedder.dimensions or 0)
+        codes |= {number: quantised(vector).tobytes() for number, vector in known.items()}
+        _embed(store.embedder, [row for row in rows if row.number not in known], codes, failures)
+        if len(set(map(len, codes.values()))) > 1:
+            raise ModelError("The embedder changed the size of its vectors in the middle of a batch")
         unread.warn_once(store, [row.text for row in rows])
 
     found = Space(name, len(next(iter(codes.values()), b"")))

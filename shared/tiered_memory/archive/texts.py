@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tiered_memory.archive import asked
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import ModelError
 from tiered_memory.runtime.scope import Scope
@@ -66,9 +67,11 @@ def embed_query(scope: Scope, text: str, dimension: int) -> NDArray[np.float32]:
     name = f"embedding:{key_hash(embedder.name, str(dimension))[:12]}:{key_hash(text)}" if redis else ""
     if redis and (cached := redis.get(scope.owner, name)) and len(cached) == 4 * dimension:
         return np.frombuffer(cached, "<f4")
-    vector = embedder.embed_query(scope.store.mask(text))
+    masked = scope.store.mask(text)
+    vector = embedder.embed_query(masked)
     if len(vector) != dimension:
         raise ModelError(f"The embedder gives {len(vector)} dimensions, and the stored vectors have {dimension}")
+    asked.keep(scope, masked, vector)
     if redis:
         redis.put(scope.owner, name, vector.astype("<f4").tobytes(), _EMBEDDING_TTL)
     return vector

@@ -59,6 +59,8 @@ class Embedder:
     def __init__(self, backend: Backend) -> None:
         self.name = specs.safe_name(backend.name)
         self.max_tokens = backend.max_tokens
+        self.is_symmetric = backend.embed_query is None
+        """A question gets the vector that the same text gets when it is stored."""
         self._backend = backend
         self._batch_size = backend.batch_size
         self._guard = Guard("embedder", self.name, backend.loader)

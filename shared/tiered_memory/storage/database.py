@@ -99,6 +99,8 @@ class Database(ForkAware):
         self._writers = threading.Semaphore(1 if self.is_sqlite else POOL_SIZE - _KEPT_FOR_READS)
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._finding_turn = threading.Lock()
+        self._at_hand: list[Connection] = []
+        """Idle connections to PostgreSQL. Taking one from the pool, and giving it back, costs as much as a query."""
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run statements outside a transaction, again on a new connection if the old one was dead."""
@@ -191,6 +193,7 @@ class Database(ForkAware):
                 _log.warning("Erased text may linger in unused parts of the file until the next VACUUM. %s", error)
             self.scrub()
         self._closed = True
+        self._hand_back()
         self._engine.dispose()
 
     @contextmanager
@@ -204,10 +207,32 @@ class Database(ForkAware):
                 "Check the database's load and locks, or run more processes."
             )
         try:
-            with self._engine.connect() as connection:
+            connection = self._borrow()
+            try:
                 yield connection
+            finally:
+                self._put_aside(connection)
         finally:
             slots.release()
+
+    def _borrow(self) -> Connection:
+        try:
+            return self._at_hand.pop()
+        except IndexError:
+            return self._engine.connect()
+
+    def _put_aside(self, connection: Connection) -> None:
+        if connection.invalidated:  # the others are probably lost too, and the pool will replace them
+            self._hand_back()
+        if self.is_sqlite or self._closed or connection.invalidated or connection.in_transaction():
+            connection.close()
+        else:
+            self._at_hand.append(connection)
+
+    def _hand_back(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._at_hand.pop().close()
 
     @contextmanager
     def _turn_to_write(self, owner: str, wait: float) -> Iterator[float]:
@@ -251,6 +276,7 @@ class Database(ForkAware):
         return unavailable(self._url, error.orig or error, outcome)
 
     def before_fork(self) -> None:
+        self._hand_back()
         # A child that inherits an open SQLite file believes that it holds the parent's locks.
         if self.is_sqlite:
             while self._held_for_fork < self._size and self._slots.acquire(timeout=self._queue_seconds):

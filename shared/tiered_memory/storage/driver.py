@@ -4,6 +4,7 @@ import re
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -47,6 +48,7 @@ class _Compiled:
         if self._order is None:  # psycopg's placeholders, which become PostgreSQL's own
             self._order = list(dict.fromkeys(_PLACEHOLDER.findall(self.text)))
             self.text %= {name: f"${number}" for number, name in enumerate(self._order, start=1)}
+        self.encoded = self.text.encode()
         self._listed = list(state.parameter_expansion.get(AMONG, ()))
         self._constants = {name: value for name, value in state.parameters.items() if name not in values}
         self._constants |= dict.fromkeys(self._listed)
@@ -68,10 +70,11 @@ class _Compiled:
             bound[name] = binder(bound[name])
         return [bound[name] for name in self._order]
 
-    def rows(self, described: Sequence[Sequence[Any]], found: Sequence[Sequence[Any]]) -> list[Any]:
+    def rows(self, describe: Callable[[], Sequence[Sequence[Any]]], found: Sequence[Sequence[Any]]) -> list[Any]:
         if not found:
             return []
         if self._shape is None:
+            described = describe()
             readers = [
                 kind.result_processor(self._dialect, column[1])
                 for kind, column in zip(self._types, described, strict=False)
@@ -144,26 +147,26 @@ def _on_sqlite(raw: Any, form: _Compiled, values: Values | list[Values]) -> Resu
     if isinstance(values, list):
         return Result([], raw.executemany(form.text, map(form.parameters, values)).rowcount)
     cursor = raw.execute(form.text, form.parameters(values))
-    return Result(form.rows(cursor.description, cursor.fetchall()), cursor.rowcount)
+    return Result(form.rows(lambda: cursor.description, cursor.fetchall()), cursor.rowcount)
 
 
 def _on_postgres(raw: Any, forms: Sequence[tuple[_Compiled, Values | list[Values]]]) -> list[Result]:
-    from tiered_memory.storage.postgres import Request
-
-    requests: list[Request] = []
+    requests = []
     last_of_each = []
     for form, values in forms:
         runs = values if isinstance(values, list) else [values]
         form.runs += len(runs)
         recurs = form.runs > 1 and bool(runs[0])  # one with no parameters, such as COMMIT, has no plan to keep
-        statement = form.text.encode()
-        requests += [Request(statement, form.parameters(each), recurs) for each in runs]
+        for each in runs:
+            requests.append((form.encoded, form.parameters(each), recurs))
         last_of_each.append((form, len(requests) - 1))
     answers = raw.exchange(requests)
-    return [
-        Result(form.rows(answers[last].columns, answers[last].rows), answers[last].changed)
-        for form, last in last_of_each
-    ]
+    results = []
+    for form, last in last_of_each:
+        answer = answers[last]
+        rows = form.rows(partial(raw.columns_of, answer), raw.rows_of(answer)) if answer.ntuples else []
+        results.append(Result(rows, answer.command_tuples or 0))
+    return results
 
 
 class Batch:

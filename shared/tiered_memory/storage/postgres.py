@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg import abc
@@ -22,21 +22,10 @@ _PLAN_SECONDS = 3.0
 _MOST_PREPARED = 256
 _names = count()
 
-
-class Request(NamedTuple):
-    text: bytes
-    parameters: Sequence[Any] = ()
-    recurs: bool = False
-
-
-class Answer(NamedTuple):
-    columns: list[tuple[str, int]]
-    """The name and the type of each."""
-    rows: list[tuple[Any, ...]]
-    changed: int
-
-
-_UNPREPARE = Request(b"DEALLOCATE ALL")
+Request = tuple[bytes, Sequence[Any], bool]
+"""A statement, its parameters, and whether it recurs."""
+_UNPREPARE: Request = b"DEALLOCATE ALL", (), False
+_FORGET_PLANS: Request = b"DISCARD PLANS", (), False
 _Signature = tuple[bytes, tuple[int, ...]]
 
 
@@ -62,7 +51,7 @@ class Connection(psycopg.Connection[Any]):
         context.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would be a statement
         return Transformer(context)
 
-    def exchange(self, requests: Sequence[Request]) -> list[Answer]:
+    def exchange(self, requests: Sequence[Request]) -> list[PGresult]:
         """One round trip, which raises the first failure.
 
         psycopg's own pipeline sends a packet for each statement, and costs more than all the rest of a write.
@@ -84,7 +73,7 @@ class Connection(psycopg.Connection[Any]):
                 results.append(result)
         if _UNPREPARE in upkeep:
             self._names_prepared.clear()
-        return [self._answer(result) for result in results[: len(requests)]]
+        return results[: len(requests)]
 
     def _upkeep(self) -> list[Request]:
         if len(self._names_prepared) > _MOST_PREPARED:
@@ -92,7 +81,7 @@ class Connection(psycopg.Connection[Any]):
         # A plan made for a small table would be kept until ANALYZE, however the table grows.
         if self._names_prepared and time.monotonic() - self._planned_at > _PLAN_SECONDS:
             self._planned_at = time.monotonic()
-            return [Request(b"DISCARD PLANS")]
+            return [_FORGET_PLANS]
         return []
 
     def _send(self, requests: Sequence[Request]) -> dict[int, tuple[_Signature, bytes]]:
@@ -136,14 +125,16 @@ class Connection(psycopg.Connection[Any]):
             results.append(result)
         raise psycopg.OperationalError("the connection is lost")
 
-    def _answer(self, result: PGresult) -> Answer:
-        if not result.ntuples:
-            return Answer([], [], result.command_tuples or 0)
-        columns = [((result.fname(place) or b"").decode(), result.ftype(place)) for place in range(result.nfields)]
+    def rows_of(self, result: PGresult) -> list[tuple[Any, ...]]:
         self._transformer.set_pgresult(result)
         rows = self._transformer.load_rows(0, result.ntuples, tuple)
         self._transformer.set_pgresult(None)
-        return Answer(columns, rows, result.ntuples)
+        return rows
+
+    @staticmethod
+    def columns_of(result: PGresult) -> list[tuple[str, int]]:
+        """The name and the type of each."""
+        return [((result.fname(place) or b"").decode(), result.ftype(place)) for place in range(result.nfields)]
 
     @contextmanager
     def unhurried(self) -> Iterator[None]:

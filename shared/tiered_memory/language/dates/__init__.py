@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
+from functools import cache
 from itertools import islice
 from typing import Literal
 
@@ -48,11 +49,16 @@ def _earliest_then_longest(reading: tuple[tuple[int, int], Days]) -> tuple[int, 
     return start, -end
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE | re.ASCII)
+
+
 def _readings(text: str, calendar: Calendar) -> list[tuple[tuple[int, int], Days]]:
     rules = english.rules_for(text) + chinese.rules_for(text)
     found = []
     for pattern, read in rules:
-        for match in islice(re.finditer(pattern, text, re.IGNORECASE | re.ASCII), MAX_OF_ONE_FORM):
+        for match in islice(_compiled(pattern).finditer(text), MAX_OF_ONE_FORM):
             try:
                 days = read(match, calendar)
             except (ValueError, OverflowError):  # 31 February, or a year that no calendar holds

@@ -33,7 +33,7 @@ def by_meaning(store: Store, entries: Entries, searched: Candidates | None) -> d
     by_item = {entry.memory.item: entry for entry in entries.all}
     rows = searched.layout.memories
     items = searched.index.heads["item"][rows]
-    wanted = np.isin(items, list(by_item))
+    wanted = np.array([item in by_item for item in items.tolist()], bool)
     spreads = (searched.index.unit_vectors(rows[wanted]) @ searched.vector - scale.unrelated) / scale.spread
     bearings = BEARS * (spreads.clip(0) / _SPREADS_THAT_BEAR) ** 2
     return {by_item[item]: bearing for item, bearing in zip(items[wanted].tolist(), bearings.tolist(), strict=True)}

@@ -1,7 +1,6 @@
 """What the user said later about a fact, note or card. The model reads both, and judges what still holds."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -56,19 +55,17 @@ def _time(entry: Entry) -> tuple[int, int]:
 
 def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
     def is_later(entry: Entry) -> bool:
-        if entry.last_said.source in earlier.sources:
-            return False
-        return _time(entry) > _time(earlier.entry) if earlier.entry else entry.last_said.at >= earlier.at
+        said = entry.last_said
+        follows = said[:2] > _time(earlier.entry) if earlier.entry else said.at >= earlier.at
+        return follows and said.source not in earlier.sources
 
     value_words = earlier.entry.value_words if earlier.entry else ()
-    shared = Counter(
-        entry
-        for word in earlier.words & entries.notes_by_word.keys()
-        if len(entries.by_word[word]) <= _RARE or word in value_words
-        for entry in entries.notes_by_word[word]
-        if is_later(entry)
-    )
-    yield from (entry for entry, words in shared.items() if _takes_up(entry, earlier, words))
+    shared: dict[Entry, int] = {}
+    for word in earlier.words & entries.notes_by_word.keys():
+        if len(entries.by_word[word]) <= _RARE or word in value_words:
+            for entry in entries.notes_by_word[word]:
+                shared[entry] = shared.get(entry, 0) + 1
+    yield from (entry for entry, words in shared.items() if is_later(entry) and _takes_up(entry, earlier, words))
 
     start = bisect_left(entries.settling, earlier.at, key=lambda entry: entry.last_said.at)
     following = next(filter(is_later, entries.settling[start : start + _MOST]), None)
