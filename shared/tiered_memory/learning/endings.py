@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.language.rules.claims import claims, plain_claims
 from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding, key_part
+from tiered_memory.language.rules.partings import Parting
 from tiered_memory.language.rules.reversals import Order, Reversal, taste
 from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import changes, ledger, removal
@@ -20,6 +22,13 @@ _LANGUAGE = "instruction:language"
 _LONGEST_ORDER = 80
 
 
+class Parted(NamedTuple):
+    """The words that left a key with no value."""
+
+    source: StoredMessage
+    sentence: str
+
+
 def record(recorder: Recorder, source: StoredMessage, findings: Sequence[Finding], said: Sequence[Reversal]) -> None:
     """Record what the rules found in one message, and end what that message takes back."""
     orders = [finding for finding in findings if finding.kind == _INSTRUCTION]
@@ -28,6 +37,21 @@ def record(recorder: Recorder, source: StoredMessage, findings: Sequence[Finding
     for finding in findings:
         if _applies(recorder, source, finding):
             recorder.record(source, _among_tastes(recorder, source, finding))
+
+
+def end_facts(recorder: Recorder, source: StoredMessage, said: Sequence[Parting]) -> list[Parted]:
+    """Call it after `record`, so that a key which the message gave a new value is left alone."""
+    if not said:
+        return []
+    standing = memories.standing(recorder.write, not_ended_by=recorder.write.now)
+    parted = []
+    for memory in standing:
+        parting = next((each for each in said if memory.key and each.ends(memory.key, memory.value)), None)
+        if parting and can_end(recorder, source, memory):
+            ending = Finding(parting.sentence, confidence=CONFIDENCE, announces_change=True)
+            if end(recorder, source, memory, ending):
+                parted.append(Parted(source, parting.sentence))
+    return parted
 
 
 def can_end(recorder: Recorder, source: StoredMessage, memory: StoredMemory) -> bool:

@@ -10,6 +10,7 @@ from itertools import takewhile
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.language.rules.partings import Parting, partings
 from tiered_memory.language.rules.reversals import Reversal, reversals
 from tiered_memory.language.terms import terms
 from tiered_memory.learning import corrections, endings
@@ -46,6 +47,7 @@ class Extraction:
     findings: Sequence[Finding] = ()
     amendment: Amendment | None = None
     reversals: Sequence[Reversal] = ()
+    partings: Sequence[Parting] = ()
 
 
 class Reader:
@@ -102,21 +104,22 @@ def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Extraction]:
         findings = extract(text, at=reader.time(stored))
         correction = dialogue.correction(text)
         taken_back = reversals(text)
-        if not (findings or correction or taken_back) or reader.in_role_play(stored):
+        left_behind = partings(text)
+        if not (findings or correction or taken_back or left_behind) or reader.in_role_play(stored):
             continue
         if correction:
             findings = [replace(finding, announces_change=True) for finding in findings]
         elif dialogue.insists(text):
             findings = [_checked_against_sources(scope, stored, finding) for finding in findings]
         amendment = _amendment(reader, stored, correction, findings) if correction else None
-        found.append(Extraction(stored, Learner.RULES, findings, amendment, taken_back))
+        found.append(Extraction(stored, Learner.RULES, findings, amendment, taken_back, left_behind))
     return found
 
 
-def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> None:
+def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> list[endings.Parted]:
     """Skips an extraction whose message was edited, forgotten or read by the same learner in the meantime."""
     if not extractions:
-        return
+        return []
     removal.expire(scope.store, write)
     turns = [extraction.amendment.turn for extraction in extractions if extraction.amendment]
     current = still_there(write, [*(extraction.source for extraction in extractions), *turns])
@@ -126,11 +129,14 @@ def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> Non
         if each.source.key in current and not current[each.source.key].learned & each.learner
     ]
     recorder = Recorder(scope, write, [extraction.source.message.name for extraction in fresh])
+    parted: list[endings.Parted] = []
     for extraction in fresh:
         if extraction.amendment and extraction.amendment.turn.key in current:
             corrections.amend(recorder, extraction.source, extraction.amendment)
         endings.record(recorder, extraction.source, extraction.findings, extraction.reversals)
+        parted += endings.end_facts(recorder, extraction.source, extraction.partings)
     mark(write, current, [(extraction.source, extraction.learner) for extraction in fresh])
+    return parted
 
 
 def still_there(write: Write, seen: Sequence[StoredMessage]) -> dict[str, StoredMessage]:

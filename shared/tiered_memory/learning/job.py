@@ -37,7 +37,8 @@ def learn(scope: Scope, job: Job) -> Step:
 
     def commit(write: Write) -> None:
         notes.commit(scope, write, noted, extractions)
-        extraction.commit(scope, write, extractions)
+        parted = extraction.commit(scope, write, extractions)
+        notes.commit_partings(scope, write, parted)
 
     parked = min(filter(None, (failure, filter_failure)), default=None)
     keys = {each.source.key for each in extractions}

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.errors import InvalidInput
-from tiered_memory.language.notes import KINDS, answers
+from tiered_memory.language.notes import CHANGE, KINDS, answers
 from tiered_memory.language.notes.reading import Filter, Note, notes_in
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.language.rules.findings import CONFIDENCE
+from tiered_memory.learning.endings import Parted
 from tiered_memory.learning.extraction import Extraction, Reader, still_there
 from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import ledger
@@ -71,16 +73,36 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
     recorder = Recorder(scope, write, speakers)
     for source, note, question in found:
         is_gone = any(each and each.key not in current for each in (source, question))
-        finding = Finding(note.text, kind=NOTE, confidence=round(note.chance, 2), metadata=source.message.metadata)
+        finding = _as_finding(source, note)
         is_a_guests = recorder.attributed(source, finding) != finding
-        if is_gone or is_a_guests or _is_dealt_with(note, taught[source.source]):
-            continue
-        draft = recorder.draft(source, finding, quotes=[question.source] if question else [])
-        if NOTE not in scope.store.policy.ttl:  # who limits how long messages are kept means their words
-            expiries = [each.expires_at for each in (source, question) if each and each.expires_at is not None]
-            draft.expires_at = min(expiries, default=None)
-        stored = ledger.state(scope.store, write, replace(draft, notes=draft.notes | {LASTING: note.kind}), [])
-        write.audit("learn", [stored.id])
+        if not (is_gone or is_a_guests or _is_dealt_with(note, taught[source.source])):
+            _store(recorder, Noted(source, note, question))
+
+
+def commit_partings(scope: Scope, write: Write, parted: Sequence[Parted]) -> None:
+    """An ended fact is not shown, so the words that ended it are kept, whatever the filter made of them."""
+    if not parted or scope.store.policy.note_filter is None:
+        return
+    recorder = Recorder(scope, write, [each.source.message.name for each in parted])
+    for source, sentence in parted:
+        noted = [each.text for each in memories.resting_on(write, [source.source]) if each.is_note]
+        if not says_no_more(sentence, noted, but=0):
+            _store(recorder, Noted(source, Note(sentence, CHANGE, CONFIDENCE)))
+
+
+def _as_finding(source: StoredMessage, note: Note) -> Finding:
+    return Finding(note.text, kind=NOTE, confidence=round(note.chance, 2), metadata=source.message.metadata)
+
+
+def _store(recorder: Recorder, noted: Noted) -> None:
+    source, note, question = noted
+    store, write = recorder.scope.store, recorder.write
+    draft = recorder.draft(source, _as_finding(source, note), quotes=[question.source] if question else [])
+    if NOTE not in store.policy.ttl:  # who limits how long messages are kept means their words
+        expiries = [each.expires_at for each in (source, question) if each and each.expires_at is not None]
+        draft.expires_at = min(expiries, default=None)
+    stored = ledger.state(store, write, replace(draft, notes=draft.notes | {LASTING: note.kind}), [])
+    write.audit("learn", [stored.id])
 
 
 def _is_dealt_with(note: Note, taught: Sequence[StoredMemory]) -> bool:

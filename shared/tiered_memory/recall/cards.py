@@ -26,6 +26,7 @@ _ROLE_NAMES = {code: role for role, code in ROLES.items()}
 _LEADING = 5
 """The best few hold most of the evidence, so they get more room, and their short neighbours."""
 _LEADING_TOKENS = 250
+_BRIEF_TOKENS = 40
 _SHRINKING = (1.0, 0.8, 0.65, 0.5)
 _LABEL_TOKENS = 16
 _STANDS_ALONE = 8  # keywords
@@ -102,9 +103,10 @@ class Writer:
         self._shares = dict(zip(sorted(query.terms), found.term_shares.tolist(), strict=True))
         self._wanted_traits = traits.TIME * (Cue.WHEN in query.cues) | traits.NUMBER * (Cue.AMOUNT in query.cues)
 
-    def cards(self, ranked: Sequence[Ranked], room: int | None) -> list[Card]:
+    def cards(self, ranked: Sequence[Ranked], room: int | None, *, brief: bool = False) -> list[Card]:
         in_view = {each.row for each in ranked}
-        sizes = self._sizes(ranked, room)
+        is_brief = brief and isinstance(self._policy.card_tokens, Default)
+        sizes = [_BRIEF_TOKENS] * len(ranked) if is_brief else self._sizes(ranked, room)
         return [self._card(each, sizes[place], in_view, leads=place < _LEADING) for place, each in enumerate(ranked)]
 
     def _sizes(self, ranked: Sequence[Ranked], room: int | None) -> list[int]:

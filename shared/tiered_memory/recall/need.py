@@ -1,11 +1,16 @@
 """How many cards a question calls for: a few for an ordinary request, many for a question about the past."""
 
+import math
+
 import numpy as np
 
 from tiered_memory.language.cues import Cue, asks
+from tiered_memory.recall.calibration import scale_of
 from tiered_memory.recall.layout import Values
 from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates
+from tiered_memory.runtime.store import Store
+from tiered_memory.text.tokens import estimate_tokens
 
 FEWEST, FEW = 3, 5
 ENOUGH = 10
@@ -15,6 +20,27 @@ _CLOSE_FOR_A_REQUEST, _CLOSE_FOR_THE_PAST = 0.4, 0.6  # to the best score
 _MOST_WORDS = 0.6
 _FAMILIAR_WORDS = 0.6
 _FAMILIAR_PAIRS = 0.3  # most pairs of Chinese characters straddle two words
+_SMALL_ARCHIVE = 256  # rows
+_SPREADS_BY_CHANCE, _SPREADS_A_DOUBLING = 5.3, 0.65
+"""How close the nearest unrelated text comes in an archive of that size, and in each twice as large."""
+_LONGEST_ASIDE = 24  # tokens
+
+
+def may_match_by_chance(store: Store, found: Candidates, query: Query) -> bool:
+    """Among thousands of texts, some resemble any question. Nothing else ties this one to the user or the past."""
+    is_tied = query.cues & (Cue.PERSONAL | Cue.ADVICE | Cue.ASSISTANT) or query.speakers
+    if is_tied or found.identifier.any() or found.in_period.any() or len(found.index) <= _SMALL_ARCHIVE:
+        return False
+    if not store.policy.recall_gate or store.policy.min_similarity is not None:
+        return False
+    has_most_words = found.coverage.max() >= _MOST_WORDS
+    if (has_most_words and Cue.PAST in query.cues) or estimate_tokens(query.text) > _LONGEST_ASIDE:
+        return False
+    if found.vector is None or store.embedder is None:
+        # Chinese leaves out "I", so its words alone must tell.
+        return not (_is_well_matched(found, query) if query.pair_columns else has_most_words)
+    spreads = _SPREADS_BY_CHANCE + _SPREADS_A_DOUBLING * math.log2(len(found.index) / _SMALL_ARCHIVE)
+    return float(found.cosine.max()) < scale_of(store.embedder).cosine(spreads)
 
 
 def is_about_the_past(found: Candidates, query: Query, *, now: int) -> bool:

@@ -23,6 +23,8 @@ class Recalled:
     degraded: list[str] = field(default_factory=list)
     searched: Candidates | None = None
     """With the question's vector, also where the gate let nothing through."""
+    by_chance: bool = False
+    """The cards may have nothing to do with the question, so they are few and brief."""
 
 
 def recall(
@@ -59,10 +61,13 @@ def recall(
         return Recalled(degraded=degraded, searched=found)
 
     scores = rank.scored(found, asked, policy.recall_signals, now=filters.now)
-    digs_deep = as_needed and need.is_about_the_past(found, asked, now=filters.now)
+    by_chance = as_needed and need.may_match_by_chance(store, found, asked)
+    digs_deep = as_needed and not by_chance and need.is_about_the_past(found, asked, now=filters.now)
     keep = cut.worth_keeping(store, found, scores, for_cards=with_lines, digs_deep=digs_deep)
     order = rank.in_order(found, scores.total, keep)
-    if as_needed:
+    if by_chance:
+        k = min(k, need.FEWEST)
+    elif as_needed:
         k = min(k, need.cards_for(scores.total[order], about_the_past=digs_deep))
 
     instruction = instructions.best_slot(store, found)
@@ -94,4 +99,5 @@ def recall(
     if not with_lines:
         return Recalled([Card(each.hit(), "") for each in ranked], degraded, found)
     writer = cards.Writer(found, asked, shortlist.chunks, policy, scope.zone(user))
-    return Recalled(writer.cards(ranked, room if as_needed else None), degraded, found)
+    written = writer.cards(ranked, room if as_needed else None, brief=by_chance)
+    return Recalled(written, degraded, found, by_chance)

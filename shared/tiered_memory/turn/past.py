@@ -34,6 +34,8 @@ class Past(NamedTuple):
     """Those of the lines that nobody shared."""
     searched: Candidates | None = None
     """The user's own archive, with the question's vector."""
+    by_chance: bool = False
+    """All of the cards may have nothing to do with the question."""
 
 
 class _Found(NamedTuple):
@@ -64,6 +66,7 @@ def lines(
     found: list[list[_Found]] = []
     degraded: list[str] = []
     searched = None
+    by_chance = True
     for source, known in [(scope, user), *((other, users.read(other.sql)) for other in shared)]:
         if known is None:
             continue
@@ -85,12 +88,13 @@ def lines(
         )
         degraded += recalled.degraded
         searched = recalled.searched if own else searched
+        by_chance &= recalled.by_chance or not recalled.cards
         found.append([_Found(card, None if own else source.identity.user_id) for card in recalled.cards])
     # Scores of two users are not comparable, so their cards take turns.
     in_turns = [each for each in chain.from_iterable(zip_longest(*found)) if each]
     shown = _in_time_order(in_turns[:most])
     own_lines = [line for line, each in zip(shown, in_turns, strict=False) if each.sharer is None]
-    return Past(shown, degraded, own_lines, searched)
+    return Past(shown, degraded, own_lines, searched, by_chance)
 
 
 def _in_time_order(found: Sequence[_Found]) -> list[Line]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tiered_memory.language.chinese import simplified
-from tiered_memory.language.notes import CHANGE, DECISION, FACT, KINDS, LIMIT, ORDER
+from tiered_memory.language.notes import CHANGE, DECISION, FACT, KINDS, LIMIT, ORDER, tasks
 from tiered_memory.language.notes.features import classes_in
 from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
 from tiered_memory.language.rules.clauses import LONGEST_SENTENCE, opening, own_words, without_markup
@@ -27,6 +27,8 @@ _BAR_OF_PROSE, _BAR_A_DOUBLING = 1.7, 0.4
 _HIGHEST_BAR = 3.5
 _WORDS_ALONE = 2
 _LIKELY, _SURE = 0.65, 0.9
+_LIKELY_OF_NOBODY = 0.75
+"""An English fact or limit that names nobody is more often a title or an exercise. Chinese leaves out its subjects."""
 # Classes of words. On text unlike its training data the filter can be fairly sure for no good reason, so a note
 # needs a sign of its kind.
 _STANDING = ("always", "onwards", "never", "scope")
@@ -38,6 +40,7 @@ _SIGNS = {
     FACT: ("i", "we", "kin"),
 }
 _PERSONAL = ("i", "we", "kin", "chose")
+_OF_SOMEBODY = (*_PERSONAL, "they", "cannot", "never", "ceiling")
 _SENTENCES_AT_EACH_END = 6
 _LONGEST_LEAD_IN = 40  # tokens
 _ASKS = re.compile(r"(?:[?？]|吗)\W*$")
@@ -106,6 +109,10 @@ def _may_last(note: Note, *, alone: bool) -> bool:
     if _LAID_OUT.search(note.text) or words < (_WORDS_ALONE if alone else 1):
         return False
     classes = classes_in(note.text)
+    if _is_for_one_task(note, classes):
+        return False
+    if note.kind in (FACT, LIMIT) and classes.isdisjoint(_OF_SOMEBODY) and not _CHINESE.search(note.text):
+        return not alone and note.chance >= _LIKELY_OF_NOBODY and not is_a_question(note.text)
     is_standing = not classes.isdisjoint(_STANDING)
     asks = is_a_question(note.text)
     # "Why does it always jam?" is no order, and "Can you always use metric?" is one.
@@ -116,6 +123,16 @@ def _may_last(note: Note, *, alone: bool) -> bool:
     if alone:
         return has_a_sign and (is_standing if note.kind == ORDER else not classes.isdisjoint(_PERSONAL))
     return has_a_sign or note.chance >= _LIKELY
+
+
+def _is_for_one_task(note: Note, classes: frozenset[str]) -> bool:
+    """What is asked of one piece of work, or for the moment, binds nothing later. Who it is for may still matter."""
+    if "onwards" in classes or tasks.is_for_every_time(note.text):
+        return False
+    if note.kind == ORDER and is_a_question(note.text) and not tasks.is_a_request(note.text):
+        return True
+    is_about_health = note.kind == LIMIT and not classes.isdisjoint(("ailment", "medicine", "diet"))
+    return note.kind not in (DECISION, CHANGE) and not is_about_health and tasks.is_one_off(note.text)
 
 
 def _statement(said: Sequence[str]) -> str:

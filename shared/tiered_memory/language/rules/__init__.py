@@ -78,6 +78,8 @@ def _apply(scope: str, clause: Clause, rules: Language, script: Script, at: date
 
 def _matches(rule: Rule, clause: Clause, rules: Language, script: Script) -> Iterator[Finding]:
     for pattern in rule.patterns:
+        if not rules.may_match(pattern, clause.text):
+            continue
         for match in rules.regex(pattern).finditer(clause.text):
             if _is_stated(match, clause, rules):
                 yield from findings_of(rule, match, rules, script)

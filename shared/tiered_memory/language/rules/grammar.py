@@ -15,6 +15,7 @@ from typing import Any, Literal
 from tiered_memory.text.scripts import has_chinese
 
 _REFERENCE = r"(?<!\?P)<(?:(\w+)=)?(\w+)>"
+_SLOT = r"<\w+=\w+>"
 # Cuts text into cues faster than a regex does. Every digit reads as 0, so that the cue "0000" is any year.
 _CUE_BYTES = bytes(byte if 97 <= byte <= 122 else 48 if 48 <= byte <= 57 else 32 for byte in range(256))
 
@@ -64,6 +65,10 @@ class Language:
         if pattern not in self._compiled:
             self._compiled[pattern] = re.compile(self._expand(pattern), re.IGNORECASE)
         return self._compiled[pattern]
+
+    def may_match(self, pattern: str, text: str) -> bool:
+        """Spares compiling `pattern`. Its slots hold the long lists, so it is first tried with anything in them."""
+        return pattern in self._compiled or self.regex(re.sub(_SLOT, "(?s:.*)", pattern)).search(text) is not None
 
     def part(self, name: str) -> re.Pattern[str]:
         """One of the patterns under `[grammar]`."""

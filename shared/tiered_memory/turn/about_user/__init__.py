@@ -78,18 +78,30 @@ class AboutUser:
         # A task may be governed by what shares no word with it. A question of general knowledge is not.
         is_general = Cue.FACT in cues and not is_personal
         wide_room = self._room + self._policy.profile_tokens
-        room = wide_room if is_personal or past.own else self._room
+        room = wide_room if is_personal or (past.own and not past.by_chance) else self._room
         bears = self._choose([each for each in rest if self._bearing[each] >= bearing.BEARS], room=room)
         binds: list[Line] = []
         fills: list[Line] = []
         if not is_general:
             binds = self._choose([each for each in rest if each.standing == Standing.LIMIT_OR_ORDER], room=wide_room)
+        cards = self._within_the_room(past.lines) if past.by_chance else past.lines
+        if not is_general:
             may_bear = rest if is_personal else [each for each in rest if each.standing < Standing.TASTE]
             fills = self._choose(may_bear, room=self._room if len(past.lines) > _SURE_CARDS else room)
 
         own = {id(card) for card in past.own}
-        cards = [self._with_later_words(card) if id(card) in own else card for card in self._making_way(past.lines)]
+        cards = [self._with_later_words(card) if id(card) in own else card for card in self._making_way(cards)]
         return [*bears, *binds, *cards, *fills]
+
+    def _within_the_room(self, cards: Sequence[Line]) -> list[Line]:
+        """Doubtful cards share the profile's room. The best is sent in any case."""
+        kept: list[Line] = []
+        for card in cards:
+            tokens = self._policy.token_counter(f"{card.under}\n- {card.text}\n")
+            if not kept or self._spent + tokens <= self._room:
+                kept.append(card)
+                self._spent += tokens
+        return kept
 
     def _making_way(self, cards: Sequence[Line]) -> list[Line]:
         """Notes tell of the past too, so they take the place of the weakest among many cards."""

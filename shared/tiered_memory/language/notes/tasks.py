@@ -1,0 +1,41 @@
+"""Wording that ties a request to one piece of work. The filter sees "under 80 words" alike in a brief and in an order."""
+
+import re
+
+from tiered_memory.language.terms import fold
+
+_OPENS = r"(?:^|[.!?。！？] ?)\W*(?:(?:ok(?:ay)?|so|and|please|pls|hi|hello|hey|(?:can|could) you|请|麻烦|你)[,.， ]*)*"
+_ORDERS_A_PIECE = (
+    r"(?:write|draft|compose|create|generate|make|give|prepare|design|build)(?: me| us)? (?:an?|about|some|\d+)\b"
+    r"|(?:calculate|solve|work out|rewrite|redo|translate|summari[sz]e|convert|complete|finish) (?:the|this|that|it)\b"
+    r"|now (?:for|do|make|write|give|add|turn)\b|\d+ \w+(?: \w+){0,3} (?:on|about)\b"
+    r"|i(?:'d| would) like to (?:learn|know|understand)\b"
+    r"|(?:帮我|给我)?(?:写|做|生成|出|编|拟|列|画)一?[个份篇封段首张道]"
+)
+_FOR_THE_MOMENT = (
+    r"\b(?:for now|for the moment|just this once|for this one|this time|as if you were)\b|就这一?[次回]|这次先|暂时先"
+)
+_ONE_OFF = re.compile(f"{_OPENS}(?:{_ORDERS_A_PIECE})|{_FOR_THE_MOMENT}")
+_EVERY_TIME = re.compile(
+    r"\b(?:always|never|whenever|every|each time|any ?time|by default|not just|when(?: \w+)? (?:i|you)|at the (?:end|top|start))\b"
+    r"|每[次回天周]|一律|永远|默认|凡是|都[要得用]|的时候"
+)
+_REQUEST = re.compile(
+    r"\b(?:(?:can|could|would|will) (?:you|u|we)|please|pls|mind|ok|okay)\b|能不能|可以|好吗|行吗|[请别]"
+)
+
+
+def is_one_off(text: str) -> bool:
+    return _ONE_OFF.search(_plain(text)) is not None
+
+
+def is_for_every_time(text: str) -> bool:
+    return _EVERY_TIME.search(_plain(text)) is not None
+
+
+def is_a_request(question: str) -> bool:
+    return _REQUEST.search(_plain(question)) is not None
+
+
+def _plain(text: str) -> str:
+    return fold(text).replace("’", "'")
