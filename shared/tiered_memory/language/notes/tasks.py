@@ -1,4 +1,4 @@
-"""Wording that ties a request to one piece of work. The filter sees "under 80 words" alike in a brief and in an order."""
+"""Wording that ties a request to one piece of work. To the filter, "under 80 words" reads like an order."""
 
 import re
 
@@ -17,7 +17,8 @@ _FOR_THE_MOMENT = (
 )
 _ONE_OFF = re.compile(f"{_OPENS}(?:{_ORDERS_A_PIECE})|{_FOR_THE_MOMENT}")
 _EVERY_TIME = re.compile(
-    r"\b(?:always|never|whenever|every|each time|any ?time|by default|not just|when(?: \w+)? (?:i|you)|at the (?:end|top|start))\b"
+    r"\b(?:always|never|whenever|every|each time|any ?time|by default|not just|when(?: \w+)? (?:i|you)"
+    r"|at the (?:end|top|start))\b"
     r"|每[次回天周]|一律|永远|默认|凡是|都[要得用]|的时候"
 )
 _REQUEST = re.compile(

@@ -1,6 +1,6 @@
 """Whether a sentence says that a known fact is over. The patterns are in each language's partings.toml.
 
-"Left Leeds" alone could be about anything. It is sure only if Leeds is the user's home, so it is matched with what is known.
+"Left Leeds" could be about anything. It is sure only if Leeds is the user's home, so it is matched with what is known.
 """
 
 from __future__ import annotations
