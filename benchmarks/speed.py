@@ -14,17 +14,17 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))  # for the servers in tests/support
 
-from timing import growth, opening, race, remote, scaling, turns, upgrade  # noqa: E402
+from timing import disk, growth, opening, race, remote, scaling, turns, upgrade  # noqa: E402
 
 from tests.support.services import Postgres, Redis  # noqa: E402
 
-PARTS = ("peers", "opening", "turns", "growth", "upgrade", "items", "users")
-SLOW_PARTS = ("items", "users")
+PARTS = ("peers", "opening", "turns", "growth", "upgrade", "items", "users", "disk")
+ON_REQUEST = ("items", "users", "disk")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = [part for part in PARTS if part not in SLOW_PARTS]
+    usual = [part for part in PARTS if part not in ON_REQUEST]
     parser.add_argument("--only", nargs="+", choices=PARTS, default=usual, help=f"by default {', '.join(usual)}")
     parser.add_argument("--quick", action="store_true", help="a tenth of the sizes, to see that it runs")
     parser.add_argument("--peers", type=Path, default=ROOT / ".venv-peers", help="the peers' virtual environment")
@@ -42,6 +42,7 @@ def main() -> None:
             "upgrade": lambda: upgrade.run(server, release, messages=10 * size),
             "items": lambda: scaling.items(server, smaller=size, calls=calls),
             "users": lambda: scaling.users(server, fewer=size // 10, calls=calls),
+            "disk": lambda: disk.run(server, messages=size // 2),
         }
         for part in options.only:
             began = time.monotonic()
