@@ -38,6 +38,8 @@ class _Cached(NamedTuple):
     until: int
     """When a memory next begins or ends with no write."""
     profile: Profile
+    stored: list[StoredMemory]
+    """What it was made from."""
 
 
 def settled(scope: Scope, user: User | None) -> User | None:
@@ -60,14 +62,17 @@ def profile(scope: Scope, user: User, now: int) -> Profile:
     cached: _Cached | None = scope.store.cache.get(scope.owner, _CACHE_NAME)
     if cached and cached.version == version and cached.since <= now < cached.until and not expiry.is_due(user, now):
         return cached.profile
-    standing = sorted(_standing(scope, user, not_ended_by=now), key=_importance)
+    if cached and cached.version[0] != user.state.epoch:
+        cached = None
+    stored = _caught_up(scope, user, cached, now)
+    standing = sorted(_swept(scope, user, stored, not_ended_by=now), key=_importance)
     found = Profile(
         current=[each for each in standing if _holds_now(each, now)],
         pending=[each for each in standing if each.status == "pending"],
-        earlier_memo=cached.profile.memo if cached and cached.version[0] == user.state.epoch else {},
+        earlier_memo=cached.profile.memo if cached else {},
     )
     turning_points = (time for each in standing for time in (each.valid_from, each.valid_to) if time and time > now)
-    cached = _Cached(version, now, min(turning_points, default=NEVER), found)
+    cached = _Cached(version, now, min(turning_points, default=NEVER), found, stored)
     size = sum(
         _BYTES_A_MEMORY + _BYTES_A_CHARACTER * len(f"{each.text}{each.value}{each.metadata}") for each in standing
     )
@@ -76,17 +81,27 @@ def profile(scope: Scope, user: User, now: int) -> Profile:
 
 
 def as_of(scope: Scope, user: User, time: int) -> list[StoredMemory]:
-    standing = _standing(scope, user, not_ended_by=time)
+    standing = _swept(scope, user, memories.standing(scope.sql, not_ended_by=time), not_ended_by=time)
     return [each for each in standing if each.status not in ("pending", "rejected") and each.valid_from <= time]
 
 
-def _standing(scope: Scope, user: User, *, not_ended_by: int) -> list[StoredMemory]:
+def _caught_up(scope: Scope, user: User, cached: _Cached | None, now: int) -> list[StoredMemory]:
+    """Only what has changed is read, where that is known, so that a new note costs no reading of all the others."""
+    changed = user.state.memories_changed_since(cached.version[1]) if cached and cached.since <= now else None
+    if cached is None or changed is None:
+        return memories.standing(scope.sql, not_ended_by=now)
+    stored = [each for each in cached.stored if each.item not in changed] + memories.by_items(scope.sql, changed)
+    return [each for each in stored if _stands(each, now)]
+
+
+def _stands(memory: StoredMemory, time: int) -> bool:
+    return memory.in_profile and (memory.valid_to is None or memory.valid_to > time)
+
+
+def _swept(scope: Scope, user: User, stored: list[StoredMemory], *, not_ended_by: int) -> list[StoredMemory]:
     sweep = expiry.due(scope.sql, user, scope.store.now())
-    stored = memories.standing(scope.sql, not_ended_by=not_ended_by)
     found = {each.id: each for each in sweep.over(stored)} | sweep.changed
-    return [
-        each for each in found.values() if each.in_profile and (each.valid_to is None or each.valid_to > not_ended_by)
-    ]
+    return [each for each in found.values() if _stands(each, not_ended_by)]
 
 
 def _holds_now(memory: StoredMemory, now: int) -> bool:

@@ -177,12 +177,12 @@ def _stored(sql: Sql, query: Select[Any], **values: Any) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows(query, **values)]
 
 
-def _by_items(sql: Sql, items: Iterable[int]) -> list[StoredMemory]:
+def by_items(sql: Sql, items: Iterable[int]) -> list[StoredMemory]:
     return [_from_row(row) for row in sql.rows_among(_BY_ITEM, sorted(items))]
 
 
 def _note_change(write: Write, memory: StoredMemory) -> None:
-    write.state.memory_revision = write.revision
+    write.state.note_memory_change(memory.item, write.revision)
     if memory.expires_at is not None:
         write.state.memory_expiry = min(memory.expires_at, write.state.memory_expiry or memory.expires_at)
 
@@ -201,6 +201,7 @@ def save(write: Write, memory: StoredMemory) -> None:
 
 def remove(write: Write, items: Sequence[int]) -> None:
     write.state.memory_revision = write.revision
+    write.state.memory_log = []
     links.remove(write, items)
     write.run_among(_DELETE, items)
 
@@ -267,12 +268,12 @@ def _page(*columns: str) -> Select[Any]:
 
 def resting_on(sql: Sql, sources: Iterable[Source]) -> list[StoredMemory]:
     """The memories that were stated in these messages, or quote them."""
-    return _by_items(sql, links.resting_on(sql, (messages.key_of(*source) for source in sources)))
+    return by_items(sql, links.resting_on(sql, (messages.key_of(*source) for source in sources)))
 
 
 def episodes_of(sql: Sql, sessions: Iterable[str]) -> list[StoredMemory]:
     """Takes the sessions' keys."""
-    return _by_items(sql, links.resting_on(sql, sessions))
+    return by_items(sql, links.resting_on(sql, sessions))
 
 
 def open_matters(sql: Sql) -> list[StoredMemory]:
@@ -289,7 +290,7 @@ def first_note(sql: Sql, name: str) -> str | None:
 
 
 def derived_from(sql: Sql, ids: Iterable[str]) -> list[StoredMemory]:
-    return _by_items(sql, links.derived_from(sql, ids))
+    return by_items(sql, links.derived_from(sql, ids))
 
 
 def expired(sql: Sql, now: int) -> list[StoredMemory]:

@@ -16,6 +16,7 @@ from tiered_memory.storage.tables import PER_USER, users
 _PAGE = 500
 _LONGEST_STEP = 100
 _REVISIONS_KEPT = 32
+_CHANGES_KEPT = 12
 
 
 def random_stamp() -> int:
@@ -39,6 +40,19 @@ class UserState:
     dimensions: dict[str, int] = field(default_factory=dict)
     index_history: list[int] = field(default_factory=list)
     """The latest values of `index_revision`. A cache that is at none of them may be of a history that was lost."""
+    memory_log: list[list[int]] = field(default_factory=list)
+    """The latest changes to memories, since the last removal: `memory_revision` before each, and the item."""
+
+    def note_memory_change(self, item: int, revision: int) -> None:
+        self.memory_log = [*self.memory_log, [self.memory_revision, item]][-_CHANGES_KEPT:]
+        self.memory_revision = revision
+
+    def memories_changed_since(self, revision: int) -> set[int] | None:
+        """None if the log doesn't reach back to it."""
+        for place, (before, _) in enumerate(self.memory_log):
+            if before == revision:
+                return {item for _, item in self.memory_log[place:]}
+        return None
 
     def note_index_revision(self) -> None:
         if self.index_revision not in self.index_history:

@@ -46,6 +46,7 @@ class AboutUser:
         self._bearing = bearing.by_words(self._entries, self._question)
         self._told: dict[Source, list[str]] = {}
         self._cards: dict[Source, Line] = {}
+        self._is_on_its_card: dict[Entry, bool] = {}
         self._in_view: set[tuple[datetime | None, str | None]] = set()
         self._spent = 0
 
@@ -119,7 +120,10 @@ class AboutUser:
         """Each that is not yet told and that fits, along with its later words. `room` is for all that is chosen."""
         chosen = []
         for entry in [each for each in entries if each not in self._chosen][: _MOST_TRIED + self._items_left]:
-            if self._items_left <= 0 or entry in self._chosen or self._is_told(entry) or self._is_in_view(entry):
+            if self._items_left <= 0:
+                break
+            is_too_long = room is not None and self._spent + entry.tokens > room and not self._card_of(entry)
+            if is_too_long or entry in self._chosen or self._is_told(entry) or self._is_in_view(entry):
                 continue
             later = later_words.of_entry(self._entries, entry)
             new = [each for each in (*later, entry) if each not in self._chosen and not self._card_of(each)]
@@ -133,7 +137,7 @@ class AboutUser:
             self._chosen[entry] = (card or entry.line)._replace(needs=self._needed(needs))
             self._spent += 0 if card else entry.tokens
             self._items_left -= not card
-            for source in entry.memory.said_in[-1:]:
+            for source in entry.said_in[-1:]:
                 self._told.setdefault(source, []).append(entry.memory.text)
         return self._chosen[entry]
 
@@ -147,15 +151,17 @@ class AboutUser:
 
     def _card_of(self, entry: Entry) -> Line | None:
         """The card that shows all of a note's words."""
-        card = self._cards.get(entry.last_said.source) if entry.memory.is_note and entry.last_said.source else None
-        return card if card and says_no_more(entry.memory.text, [card.text], but=0) else None
+        card = self._cards.get(entry.source) if entry.is_note and entry.source else None
+        if card and entry not in self._is_on_its_card:
+            self._is_on_its_card[entry] = says_no_more(entry.memory.text, [card.text], but=0)
+        return card if card and self._is_on_its_card[entry] else None
 
     def _is_in_view(self, entry: Entry) -> bool:
         return entry.memory.is_note and (moment(entry.last_said.at), entry.last_said.message_id) in self._in_view
 
     def _is_told(self, entry: Entry) -> bool:
         """A note and what a learner made of the same message may say the same."""
-        told = [text for source in entry.memory.said_in[-1:] for text in self._told.get(source, ())]
+        told = [text for source in entry.said_in[-1:] for text in self._told.get(source, ())]
         return entry.memory.key is None and says_no_more(entry.memory.text, told)
 
 

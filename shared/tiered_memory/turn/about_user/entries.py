@@ -53,6 +53,7 @@ class Entry:
         self.standing = _standing(memory)
         self.words = topic_words(f"{memory.key or ''} {memory.text[: 8 * _LINE_TOKENS]}")
         self.last_said = memory.statements[-1]
+        self.source = self.last_said.source
         self.is_note = memory.is_note
         self.settles = memory.is_note and memory.lasting in (DECISION, CHANGE)
 
