@@ -19,8 +19,6 @@ from tiered_memory.types import Source
 
 NOTES_HEADING = "In the user's own words, oldest first:"
 _LINE_TOKENS = 200
-_LIKELY_ORDER = 0.5
-"""A more doubtful one competes for its room, or a few of them would crowd out a sure decision."""
 _FEW_WORDS = 4
 _IDENTITY = frozenset(
     {"name", "nickname", "surname", "pronouns", "age", "birthday", "birth_year", "language", "city", "timezone"}
@@ -139,7 +137,7 @@ def _standing(memory: StoredMemory) -> Standing:
     if memory.kind == "instruction":
         return Standing.SAFETY_OR_INSTRUCTION
     if memory.key is None:
-        if (memory.lasting == ORDER and memory.confidence >= _LIKELY_ORDER) or is_about_safety(memory):
+        if memory.lasting == ORDER or is_about_safety(memory):
             return Standing.LIMIT_OR_ORDER
         is_taste = memory.kind == "preference" or states_a_taste(memory.text)
         return Standing.TASTE if is_taste and memory.lasting not in (DECISION, CHANGE) else Standing.CIRCUMSTANCE
