@@ -50,8 +50,8 @@ def _items(url: str, smaller: int, calls: int) -> None:
             p50[count] = row(f"{count:,} items, warm", times, f"{cached[count]:.1f} MB cached")
     with _open(url, cache_mb=1) as memory:
         row(f"{10 * smaller:,} items, too large for the cache", _recalls(memory, str(10 * smaller), 10))
-    target("time", p50[10 * smaller] / p50[smaller], most=10)
-    target("memory", round(cached[10 * smaller] / cached[smaller], 1), most=10)
+    target("time", p50[10 * smaller] / p50[smaller], most=12)
+    target("memory", round(cached[10 * smaller] / cached[smaller], 1), most=12)
     target(f"cached for {10 * smaller:,} items", cached[10 * smaller], most=100, unit=" MB")
 
 

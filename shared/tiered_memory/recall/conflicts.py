@@ -17,6 +17,7 @@ COMPARED = 10
 _MOST_ENDED = 32
 _SAME_SUBJECT = 0.5
 _JUST_ABOVE = 1e-4
+_NONE: Rows = np.zeros(0, np.intp)
 
 
 def ended_rows(found: Candidates, best: Sequence[Ranked], read: Sequence[Ranked], filters: Filters) -> Rows:
@@ -25,13 +26,13 @@ def ended_rows(found: Candidates, best: Sequence[Ranked], read: Sequence[Ranked]
     rows: Rows = found.layout.memories
     taught = {item for each in read for item in each.chunk.taught}
     if not taught:
-        return rows[:0]
+        return _NONE
     status = heads["status"][rows]
     when = filters.now if filters.as_of is None else filters.as_of
     is_replaced = (status == STATUSES["superseded"]) & (heads["valid_to"][rows] <= when)
     rows = rows[is_replaced | (status == STATUSES["rejected"])]
     if taught.isdisjoint(heads["item"][rows].tolist()):
-        return rows[:0]
+        return _NONE
     rows = _most_alike(found, best, rows)
     return np.compress([item in taught for item in heads["item"][rows].tolist()], rows)
 

@@ -107,7 +107,7 @@ class Entries:
         self.by_standing: dict[Standing, list[Entry]] = {standing: [] for standing in Standing}
         """The most important first."""
         self.by_word: dict[str, list[Entry]] = defaultdict(list)
-        self.all = [entry_of(memory) for memory in profile.current]
+        self.all: list[Entry] = [entry_of(memory) for memory in profile.current]
         for entry in self.all:
             self.by_standing[entry.standing].append(entry)
             for word in entry.words:
