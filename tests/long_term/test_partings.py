@@ -133,6 +133,15 @@ def test_the_words_that_ended_a_fact_are_sent_in_its_place(talk):
     assert "Drives" not in block
 
 
+def test_what_is_wanted_in_place_of_a_stale_order_is_always_sent(talk):
+    talk("Always answer in bullet points.")
+    block = (
+        talk("the bullet points are getting old, just talk normally").session("later").context("Why is ice slippery?")
+    )
+    assert "talk normally" in block.text
+    assert "Always answer" not in block.text
+
+
 def test_an_ending_makes_no_note_when_notes_are_off():
     with TieredMemory(":memory:", embedder=None, worker=False, policy=Policy(note_filter=None)) as memory:
         user = memory.user("ana")
