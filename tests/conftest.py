@@ -1,5 +1,6 @@
 """Fixtures for all tests. A test that takes `memory` runs on SQLite, and on PostgreSQL with Redis."""
 
+import gc
 import os
 from contextlib import ExitStack
 
@@ -22,6 +23,11 @@ def pytest_configure():
         if name.startswith(("TIERED_MEMORY_", "OPENAI_")) and not name.startswith("TIERED_MEMORY_TEST_"):
             del os.environ[name]
     os.environ |= {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+def pytest_collection_finish():
+    """The frameworks have been imported, and each full collection would walk their million objects again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

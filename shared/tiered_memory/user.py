@@ -223,10 +223,15 @@ class UserMemory:
         """Due and long-open tasks, imminent events and pending changes. Each then keeps quiet for a cool-down."""
         return calls.raise_reminders(self._scope)
 
-    def forget(self, id: str) -> None:
-        """Destroy what a `Memory.id` or `Hit.id` names, and all that was derived from it."""
+    def forget(self, id: str, *, history: bool = True) -> None:
+        """Destroy what a `Memory.id` or `Hit.id` names, and all that was derived from it.
+
+        Args:
+            id: Of a message, a memory or a store's item.
+            history: False spares the other values of a memory's key, such as the right one beside a rejected one.
+        """
         with span("forget"):
-            forget.forget(self._scope, checks.identifier(id, "id"))
+            forget.forget(self._scope, checks.identifier(id, "id"), history=checks.flag(history, "history"))
 
     def erase(self) -> None:
         """Destroy everything of this user. One audit entry records that it was done."""

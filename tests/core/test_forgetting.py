@@ -161,11 +161,11 @@ def test_a_message_and_its_resent_copy_are_forgotten_together(memory, ana, which
         chat.forget([copy, original][which].id)
 
 
-def test_forgetting_a_rejected_value_spares_the_right_one(memory, ana):
+def test_forgetting_a_rejected_value_without_its_history_spares_the_right_one(memory, ana):
     wrong = ana.remember("Lives in Zanzibar", key="city")
     ana.correct(wrong.id, "Lives in Porto")
 
-    ana.forget(wrong.id)
+    ana.forget(wrong.id, history=False)
 
     assert texts(ana.history("city")) == ["Lives in Porto"]
     assert not is_stored(memory, "Zanzibar")

@@ -31,7 +31,7 @@ class AnyOrder(RuleBasedStateMachine):
         return f"Zq{chr(97 + next(self.serial))}ville"
 
     def pick(self, number, **filters):
-        found = self.user.memories(limit=None, **filters)
+        found = [each for each in self.user.memories(limit=None, **filters) if each.key]
         return found[number % len(found)] if found else None
 
     @rule(

@@ -1,5 +1,6 @@
 """A program written against a release keeps working: griffe compares names and signatures."""
 
+from functools import cache
 from pathlib import Path
 
 import griffe
@@ -11,11 +12,17 @@ PUBLIC_MODULES = ["tiered_memory", "tiered_memory.testing", "langchain_tiered_me
 NEW_DEFAULTS = ("Policy.cards", "Policy.card_tokens", "Policy.max_tokens", "Policy.__init__")
 
 
+@cache
+def loader_of(*search_paths):
+    loader = griffe.GriffeLoader(search_paths=search_paths, allow_inspection=False)
+    for package in (name for name in PUBLIC_MODULES if "." not in name):
+        loader.load(package)
+    return loader
+
+
 def public_part(module_name, search_paths):
     """What `__all__` lists. To griffe, every submodule with no underscore would be public as well."""
-    loader = griffe.GriffeLoader(search_paths=search_paths, allow_inspection=False)
-    loader.load("tiered_memory")
-    module = loader.load(module_name)
+    module = loader_of(*search_paths).modules_collection[module_name]
     for name, member in module.members.items():
         member.public = name in module.exports
     return module

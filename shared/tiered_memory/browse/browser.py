@@ -123,8 +123,8 @@ class Browser:
         found |= {each.id: each.public() for each in items.by_ids(sql, others) if lasts(each.expires_at)}
         return {name: found[name] for name in keys if name in found}
 
-    def would_forget(self, id: str) -> Loss:
-        """All that `UserMemory.forget(id)` would take, for asking before it is done.
+    def would_forget(self, id: str, *, history: bool = True) -> Loss:
+        """All that `UserMemory.forget` would take, for asking before it is done.
 
         It makes the change and rolls it back, so it holds the user's write lock for that long.
 
@@ -132,7 +132,8 @@ class Browser:
             NotFound: If the user has nothing with that id.
         """
         named = checks.identifier(id, "id")
-        outcome = rehearse(self._scope, lambda write: forget.destroy_named(self._scope, write, named))
+        whole = checks.flag(history, "history")
+        outcome = rehearse(self._scope, lambda write: forget.destroy_named(self._scope, write, named, history=whole))
         if not outcome.destroyed:
             raise NotFound("This user has no message or memory with that id. It may already be forgotten.")
         return Loss(

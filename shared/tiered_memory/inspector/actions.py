@@ -9,6 +9,7 @@ from typing import Any
 from starlette.responses import Response
 
 from tiered_memory.errors import InvalidInput, NotFound
+from tiered_memory.inspector.details import goes_with_history
 from tiered_memory.inspector.visit import Visit
 
 
@@ -63,7 +64,7 @@ def pin(visit: Visit) -> Response:
 def forget(visit: Visit) -> Response:
     id = visit.required("id")
     try:
-        visit.user.forget(id)
+        visit.user.forget(id, history=goes_with_history(visit.browser.find([id]).get(id)))
     except NotFound:
         if not visit.user.audit(action="forget", item=id, limit=1):
             raise

@@ -41,7 +41,7 @@ def loss(visit: Visit) -> Response:
     named = visit.browser.find([id]).get(id)
     if named is None:
         raise NotFound("There is nothing to forget: it has been forgotten already, or has expired.")
-    loss = visit.browser.would_forget(id)
+    loss = visit.browser.would_forget(id, history=goes_with_history(named))
     gone = {each.id for each in loss.destroyed}
     history = visit.user.history(named.key) if isinstance(named, Memory) and named.key else []
     return visit.page(
@@ -81,3 +81,8 @@ def _memory(visit: Visit, shown: Memory) -> Response:
 def _message(visit: Visit, record: Record) -> Response:
     (call,) = calls.of_records(visit.browser, [record])
     return visit.page("message", record=record, call=call, conversation=visit.browser.conversation(record.session_id))
+
+
+def goes_with_history(named: object) -> bool:
+    """Whoever removes a value that was never true means to keep the one that is."""
+    return not (isinstance(named, Memory) and named.status in ("pending", "rejected"))

@@ -20,18 +20,18 @@ from tiered_memory.storage.write import Write
 _EXPIRED_AT_ONCE = 5000
 
 
-def forget(scope: Scope, id: str) -> None:
-    if not scope.write_if_known(partial(destroy_named, scope, id=id)):
+def forget(scope: Scope, id: str, *, history: bool = True) -> None:
+    if not scope.write_if_known(partial(destroy_named, scope, id=id, history=history)):
         raise NotFound("This user has no message or memory with that id. It may already be forgotten.")
 
 
-def destroy_named(scope: Scope, write: Write, id: str) -> bool:
+def destroy_named(scope: Scope, write: Write, id: str, *, history: bool) -> bool:
     """False if the id names no message, memory or item."""
     key = messages.key_in(scope.owner, id)
     if key is not None and (named := _named(write, key)):
         _destroy(scope.store, write, named)
     elif id.isprintable() and (found := memories.by_ids(write, [id])):
-        _forget_memory(scope.store, write, found[0])
+        _forget_versions(scope.store, write, memories.of_chains(write, [found[0].chain]) if history else found)
     elif id.isprintable() and (held := items.by_ids(write, [id])):
         item_writes.destroy(scope.store, write, {held[0].item: id})
     else:
@@ -101,9 +101,7 @@ def _named(write: Write, key: str) -> list[Outline]:
     return outlines.with_copies(write, outlines.by_keys(write, [key]) or outlines.copies_of(write, [key]))
 
 
-def _forget_memory(store: Store, write: Write, memory: StoredMemory) -> None:
-    was_never_true = memory.status in ("pending", "rejected")
-    history = [memory] if was_never_true else memories.of_chains(write, [memory.chain])
+def _forget_versions(store: Store, write: Write, history: Sequence[StoredMemory]) -> None:
     stored = messages.by_keys(write, {messages.key_of(*source) for each in history for source in each.sources})
     hidden = set(stored)
     doomed = list(history)
