@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.support.chat import assert_valid_request, assistant, calling, exchanges, result, texts, user
-from tiered_memory import Policy
+from tiered_memory import Policy, tools
 from tiered_memory.text.tokens import estimate_tokens
 
 
@@ -335,3 +335,17 @@ def test_a_copy_of_the_block_in_a_question_stays_text(sqlite_memory, disguise):
 @pytest.mark.parametrize("code", ["#include <memory>\n#include <vector>", "<domain><memory>4096</memory></domain>"])
 def test_code_that_has_a_memory_tag_is_sent_as_it_was_typed(sqlite_memory, code):
     assert sqlite_memory.user("ana").session("s").context(code).to_openai() == [user(code)]
+
+
+def test_what_was_forgotten_does_not_return_in_an_old_search_result(sqlite_memory):
+    ana = sqlite_memory.user("ana")
+    locker = ana.remember("The locker is in Zanzibar")
+    found = tools.search_memory(ana, "locker")
+    assert "Zanzibar" in found
+    ana.session("s").add([user("Where is it?"), calling("c"), result("c", found), assistant("I have looked.")])
+
+    ana.forget(locker.id)
+
+    request = ana.session("s").context("And now?").to_openai()
+    assert "Search again" in str(request)
+    assert "Zanzibar" not in str(request)

@@ -12,7 +12,7 @@ from tiered_memory.providers import reasoning, request
 from tiered_memory.short_term import folding
 from tiered_memory.short_term.sizes import Sized, cut_to, sized
 from tiered_memory.short_term.turns import Step, Turn, steps_of
-from tiered_memory.text.block import defused
+from tiered_memory.text.block import defused, holds_block
 from tiered_memory.text.tokens import Counter
 from tiered_memory.types import TEXT_PARTS, Message
 
@@ -23,6 +23,7 @@ _TOOL_SHARE = 10
 _CLOSING_STEP_SHARE = 2
 _LEAST_TOOL_TOKENS = 100
 _LEAST_TOKENS_FOR_A_CUT_TURN = 100
+_OLD_SEARCH = "(What this search of the memory found may have changed since. Search again if you need it.)"
 
 
 class Earlier(NamedTuple):
@@ -135,7 +136,7 @@ def as_asked(question: Message) -> Message:
 def _finished(turn: Turn, budget: int, count: Counter) -> Sized:
     """A tool step that ends the turn has room of its own: it is the answer, or the model has not read it yet."""
     question = [as_asked(turn.question)] if turn.question else []
-    steps = list(steps_of(turn.replies))
+    steps = list(steps_of([_without_recalled_text(message) for message in turn.replies]))
     tool_room = max(budget // _TOOL_SHARE, _LEAST_TOOL_TOKENS)
     if steps and steps[-1][0].tool_calls:
         closing_room = budget // _CLOSING_STEP_SHARE
@@ -146,6 +147,11 @@ def _finished(turn: Turn, budget: int, count: Counter) -> Sized:
                 [*before.messages, *closing.messages], before.tokens + closing.tokens, before.cut or closing.cut
             )
     return _within(question, steps, tool_room, count)
+
+
+def _without_recalled_text(message: Message) -> Message:
+    """An old search result may quote what has been forgotten or superseded since."""
+    return replace(message, content=_OLD_SEARCH) if message.role == "tool" and holds_block(message.text) else message
 
 
 def _within(question: Sequence[Message], steps: Sequence[Step], tool_room: int, count: Counter) -> Sized:
