@@ -15,7 +15,8 @@ from tiered_memory import NotFound
 def locked(url):
     if url.startswith("postgres"):
         with psycopg.connect(url) as connection:
-            connection.execute("SELECT 1 FROM tm_users FOR UPDATE")
+            for (owner,) in connection.execute("SELECT owner FROM tm_users").fetchall():  # Citus locks one at a time
+                connection.execute("SELECT 1 FROM tm_users WHERE owner = %s FOR UPDATE", [owner])
             yield
     else:
         with closing(sqlite3.connect(url, isolation_level=None)) as connection:
