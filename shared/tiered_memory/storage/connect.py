@@ -160,11 +160,13 @@ def _postgres_engine(url: URL) -> Engine:
         return connection
 
     @event.listens_for(engine, "connect")
-    def allow_preparing(connection: Any, _: object) -> None:
+    def meet_the_server(connection: Any, _: object) -> None:
         # A prepared statement belongs to a server session, which a pooler may swap. Poolers give themselves away by
         # announcing a process id of their own making.
-        [process] = connection.execute("SELECT pg_backend_pid()").fetchone()
+        asking = "SELECT pg_backend_pid(), current_setting('citus.version', true)"
+        process, citus_version = connection.execute(asking).fetchone()
         connection.keeps_its_session = process == connection.info.backend_pid
+        connection.reaches_citus = bool(citus_version)
 
     return engine
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -43,6 +44,20 @@ _LIMITS = text(
     "SELECT set_config('lock_timeout', :wait, true), set_config('idle_in_transaction_session_timeout', '5min', true)"
 )
 _NO_FSYNC = Query(text("SET LOCAL synchronous_commit = off"), {})
+
+
+def _opening_on_postgres(connection: Connection, wait_ms: int, durable: bool) -> list[Query]:
+    opening = [_BEGIN, Query(_LIMITS, {"wait": str(wait_ms)})]
+    if getattr(connection.connection.driver_connection, "reaches_citus", False):
+        opening += _wait_on_shards(wait_ms)
+    return opening if durable else [*opening, _NO_FSYNC]
+
+
+@lru_cache(maxsize=64)
+def _wait_on_shards(wait_ms: int) -> tuple[Query, ...]:
+    """Rows are locked on Citus's workers, which hear only of a SET LOCAL, and only when asked."""
+    settings = "citus.propagate_set_commands = 'local'", f"lock_timeout = {wait_ms}"
+    return tuple(Query(text(f"SET LOCAL {setting}"), {}) for setting in settings)
 
 
 @contextmanager
@@ -264,8 +279,7 @@ class Database(ForkAware):
                     settings.enter_context(_with_pragma(connection, "busy_timeout", round(wait * 1000), usual=usual))
                 opening = [_BEGIN_SQLITE]
             else:
-                limits = Query(_LIMITS, {"wait": str(max(round(wait * 1000), 1))})
-                opening = [_BEGIN, limits] if durable else [_BEGIN, limits, _NO_FSYNC]
+                opening = _opening_on_postgres(connection, max(round(wait * 1000), 1), durable)
             batch = Batch(connection, opening)
             with _rolled_back_on_error(connection):
                 yield batch

@@ -39,6 +39,7 @@ class Connection(psycopg.Connection[Any]):
     patience: float | None = None
     keeps_its_session = False
     """Then statements are prepared."""
+    reaches_citus = False
     _planned_at = 0.0
 
     @cached_property
