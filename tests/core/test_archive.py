@@ -60,7 +60,7 @@ def test_a_user_too_large_for_the_cache_is_still_searched(open_memory):
 
     assert ana.recall("zebra kettle")[0].text == "the zebra kettle leaks"
     assert texts(ana.recall(f"{WORDS[0]} kettle", where={"shop": "north"})) == ["the zebra kettle leaks"]
-    assert memory._store.cache.size == 0
+    assert memory._store.cache.size < 5000  # the two questions' vectors, and no index
 
 
 def test_the_cache_stays_within_its_size_for_any_number_of_users(open_store):

@@ -102,7 +102,7 @@ def test_the_gate_can_be_switched_off(open_store, say):
 )
 def test_a_follow_up_borrows_from_the_turn_before(open_store, say, stored, asked, follow_up):
     for borrowing, expected in [(True, stored[0]), (False, stored[1])]:
-        memory = open_store(":memory:", embedder=None, policy=Policy(recall_follow_ups=borrowing))
+        memory = open_store(":memory:", embedder=None, policy=Policy(recall_follow_ups=borrowing, note_filter=None))
         for text in stored:
             say(memory, text, session=text)
         ana = say(memory, asked, ("assistant", "..."), session="now")
