@@ -1,5 +1,8 @@
 """The cache by itself, on a Redis that the test may break."""
 
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
@@ -8,6 +11,7 @@ import redis
 
 from tests.support.services import Redis, wait_until
 from tiered_memory.errors import InvalidInput
+from tiered_memory.storage import redis_cache
 from tiered_memory.storage.redis_cache import RedisCache
 
 HOUR = timedelta(hours=1)
@@ -118,3 +122,22 @@ def test_a_wrong_url_is_refused_without_quoting_it(url):
     with pytest.raises(InvalidInput, match="redis://localhost:6379/0") as error:
         RedisCache(url, "store")
     assert "secret" not in str(error.value)
+
+
+def test_threads_that_connect_at_once_keep_their_connections(server, cache, monkeypatch):
+    connect, all_connected = redis_cache._connect, threading.Barrier(4)
+
+    def together(url):
+        client = connect(url)
+        all_connected.wait(10)
+        return client
+
+    monkeypatch.setattr(redis_cache, "_connect", together)
+    monkeypatch.setattr(redis_cache, "TIMEOUT", 10)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda name: cache.put("a", name, b"value", HOUR), "abcd"))
+    gc.collect()
+
+    assert len({id(each.connection_pool) for each in cache._link().connected}) == 1
+    assert [cache.get("a", name) for name in "abcd"] == [b"value"] * 4
+    assert cache.problem is None

@@ -213,7 +213,9 @@ class RedisCache:
     def _client(self) -> Any:
         link = self._link()
         if (client := link.client) is None:
-            client = link.client = _connect(self._url)
+            new = _connect(self._url)
+            with link.lock:  # the first one stays: a client that is replaced closes connections that are in use
+                client = link.client = link.client or new
         return client
 
     def _disconnect(self) -> None:
