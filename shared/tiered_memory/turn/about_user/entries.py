@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from tiered_memory.language.notes import CHANGE, DECISION, ORDER
-from tiered_memory.language.notes.topics import is_whole_word, points_back, states_a_taste, topic_words, word_count
+from tiered_memory.language.notes.topics import points_back, states_a_taste, topic_words, word_count
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.terms import terms
 from tiered_memory.long_term.lasting import is_about_safety
@@ -112,11 +112,6 @@ class Entries:
             self.by_standing[entry.standing].append(entry)
             for word in entry.words:
                 self.by_word[word].append(entry)
-        self.notes_by_word = {
-            word: notes
-            for word, having in self.by_word.items()
-            if is_whole_word(word) and (notes := [entry for entry in having if entry.is_note])
-        }
         self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.last_said[:2])
         """Decisions and changes, oldest first."""
         self.later_words: dict[Entry, list[Entry]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tiered_memory.language.notes import CHANGE, ORDER
-from tiered_memory.language.notes.topics import topic_words, word_count
+from tiered_memory.language.notes.topics import is_whole_word, topic_words, word_count
 from tiered_memory.storage.columns import micros
 from tiered_memory.turn.about_user.entries import Entries, Entry
 from tiered_memory.types import Hit, Source
@@ -61,11 +61,14 @@ def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
 
     value_words = earlier.entry.value_words if earlier.entry else ()
     shared: dict[Entry, int] = {}
-    for word in earlier.words & entries.notes_by_word.keys():
-        if len(entries.by_word[word]) <= _RARE or word in value_words:
-            for entry in entries.notes_by_word[word]:
+    for word in entries.by_word.keys() & earlier.words:
+        having = entries.by_word[word]
+        if (len(having) <= _RARE or word in value_words) and is_whole_word(word):
+            for entry in having:
                 shared[entry] = shared.get(entry, 0) + 1
-    yield from (entry for entry, words in shared.items() if is_later(entry) and _takes_up(entry, earlier, words))
+    for entry, words in shared.items():
+        if entry.is_note and is_later(entry) and _takes_up(entry, earlier, words):
+            yield entry
 
     start = bisect_left(entries.settling, earlier.at, key=lambda entry: entry.last_said.at)
     following = next(filter(is_later, entries.settling[start : start + _MOST]), None)
