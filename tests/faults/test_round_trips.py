@@ -100,3 +100,14 @@ def test_masking_and_redis_wait_for_no_lock_and_hold_none(open_store, tmp_path, 
     chat.add(said("note second"))
 
     assert others_got_through == [True, True]
+
+
+def test_a_search_that_meets_an_ended_instruction_reads_it_only_once(proxy, open_store):
+    memory = open_store(proxy.url)
+    ana = memory.user("ana")
+    for text in ("Always answer in French.", "Stop answering in French."):
+        ana.session(text).add(said(text))
+        assert memory.flush()
+    ana.recall("Portuguese")
+
+    assert [trips(proxy, ana.recall, "answer in French") for _ in range(3)] == [3, 2, 2]

@@ -37,11 +37,11 @@ class Filters:
         if self.until is not None:
             mask &= heads["at"] < self.until
         if self.kinds is not None:
-            mask &= _among(heads["kind"], [label_hash(kind) for kind in self.kinds])
+            mask &= among(heads["kind"], [label_hash(kind) for kind in self.kinds])
         else:
             mask &= heads["echo"] == 0
         if self.without_items:
-            mask &= ~_among(heads["item"], self.without_items)
+            mask &= ~among(heads["item"], self.without_items)
         if self.where:
             mask &= self.where.rows(index)
         return mask
@@ -50,7 +50,7 @@ class Filters:
         return self.kinds is None or chunk.kind in self.kinds
 
 
-def _among(column: NDArray[np.uint32], wanted: Sequence[int]) -> NDArray[np.bool_]:
+def among(column: NDArray[np.uint32], wanted: Sequence[int]) -> NDArray[np.bool_]:
     """`np.isin`, without its many passes."""
     if len(wanted) < 2:
         return column == wanted[0] if wanted else np.zeros(len(column), bool)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tiered_memory.archive.filters import Filters
+from tiered_memory.archive.filters import Filters, among
 from tiered_memory.archive.heads import ROLES, STATUSES
 from tiered_memory.language import traits
 from tiered_memory.language.cues import Cue
@@ -14,37 +14,23 @@ from tiered_memory.recall.rewrite import Query
 from tiered_memory.recall.search import Candidates
 
 COMPARED = 10
-_MOST_ENDED = 32
 _SAME_SUBJECT = 0.5
 _JUST_ABOVE = 1e-4
 _NONE: Rows = np.zeros(0, np.intp)
 
 
-def ended_rows(found: Candidates, best: Sequence[Ranked], read: Sequence[Ranked], filters: Filters) -> Rows:
-    """Memories that no longer hold, and stem from the messages among `read`: those of `best` that have their texts."""
-    heads = found.index.heads
-    rows: Rows = found.layout.memories
-    taught = {item for each in read for item in each.chunk.taught}
+def ended_rows(found: Candidates, read: Sequence[Ranked], filters: Filters) -> Rows:
+    """Memories that no longer hold, and stem from these messages."""
+    taught = [item for each in read for item in each.chunk.taught]
     if not taught:
         return _NONE
+    heads = found.index.heads
+    rows: Rows = found.layout.memories
+    rows = rows[among(heads["item"][rows], taught)]
     status = heads["status"][rows]
     when = filters.now if filters.as_of is None else filters.as_of
     is_replaced = (status == STATUSES["superseded"]) & (heads["valid_to"][rows] <= when)
-    rows = rows[is_replaced | (status == STATUSES["rejected"])]
-    if taught.isdisjoint(heads["item"][rows].tolist()):
-        return _NONE
-    rows = _most_alike(found, best, rows)
-    return np.compress([item in taught for item in heads["item"][rows].tolist()], rows)
-
-
-def _most_alike(found: Candidates, ranked: Sequence[Ranked], rows: Rows) -> Rows:
-    """Of many rows, those that share the most words with the hits."""
-    if len(rows) <= _MOST_ENDED:
-        return rows
-    index = found.index
-    words = np.unique(np.concatenate([index.terms_of(each.row) for each in ranked[:COMPARED]]))
-    shared = np.bincount(index.postings(words.tolist()).rows, minlength=len(index))[rows]
-    return np.take(rows, np.argsort(-shared / np.maximum(index.heads["length"][rows], 1), kind="stable")[:_MOST_ENDED])
+    return np.compress(is_replaced | (status == STATUSES["rejected"]), rows)
 
 
 def newer_first(found: Candidates, ranked: list[Ranked], query: Query) -> list[Ranked]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tiered_memory.archive.filters import Filters
 from tiered_memory.archive.heads import label_hash
+from tiered_memory.archive.index import UserIndex
 from tiered_memory.archive.texts import Chunk, fetch
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.recall import conflicts, cut
@@ -24,6 +25,12 @@ class Shortlist(NamedTuple):
     """The memories in view that may stem from the ranked, by row."""
 
 
+class _Ended(NamedTuple):
+    is_ending: bool
+    order: str
+    """Its text, if it was an instruction."""
+
+
 def read(scope: Scope, found: Candidates, best: Sequence[Ranked], filters: Filters) -> Shortlist:
     in_profile = cut.profile_rows(found, best, filters) if filters.without_items else []
     quoted = [row for each in best for row in (each.row, each.before, each.after, each.elsewhere) if row is not None]
@@ -32,7 +39,7 @@ def read(scope: Scope, found: Candidates, best: Sequence[Ranked], filters: Filte
     ranked = [each for each in best if each.row in chunks and filters.admits(chunks[each.row])]
     for each in ranked:
         each.chunk = chunks[each.row]
-    _mark_outdated(scope, found, ranked, conflicts.ended_rows(found, best, ranked, filters))
+    _mark_outdated(scope, found, ranked, conflicts.ended_rows(found, ranked, filters))
     return Shortlist(ranked, chunks, {row: chunks[row] for row in in_profile if row in chunks})
 
 
@@ -42,14 +49,22 @@ def _mark_outdated(scope: Scope, found: Candidates, ranked: Sequence[Ranked], en
         return
     heads = found.index.heads[ended]
     is_in_doubt = (heads["kind"] == label_hash("instruction")) | (heads["valid_to"] == heads["at"])
-    read = {memory.item: memory for memory in memories.abridged_items(scope.sql, heads["item"][is_in_doubt].tolist())}
+    read = _endings(scope, found.index, heads["item"][is_in_doubt].tolist())
     # An ending, such as "No longer vegan", is stored as over at once. Its message still holds.
-    over = set(heads["item"][~is_in_doubt].tolist()) | {item for item, memory in read.items() if not memory.is_ending}
+    over = set(heads["item"][~is_in_doubt].tolist()) | {item for item, each in read.items() if not each.is_ending}
     for each in ranked:
         taught = over.intersection(each.chunk.taught)
-        orders = [read[item].text for item in taught & read.keys() if read[item].kind == "instruction"]
+        orders = [read[item].order for item in taught & read.keys() if read[item].order]
         each.outdated = bool(taught)
         each.revoked = says_no_more(each.chunk.text, orders)
+
+
+def _endings(scope: Scope, index: UserIndex, items: list[int]) -> dict[int, _Ended]:
+    """These never change, so they are kept with the index, which is dropped when anything is forgotten."""
+    known: dict[int, _Ended] = index.lineage.setdefault("ended", {})
+    for memory in memories.abridged_items(scope.sql, [item for item in items if item not in known]):
+        known[memory.item] = _Ended(memory.is_ending, memory.text if memory.kind == "instruction" else "")
+    return {item: known[item] for item in items if item in known}
 
 
 def _by_row(scope: Scope, found: Candidates, rows: list[int]) -> dict[int, Chunk]:
