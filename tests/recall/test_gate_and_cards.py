@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tiered_memory import Policy
-from tiered_memory.testing import HashEmbedder
+from tiered_memory.testing import HashEmbedder, ManualClock
 
 LIFE = ["I'm allergic to peanuts.", "My sister teaches cello.", "我上周去杭州看了西湖。", "张伟明的生日是五月四日。"]
 
@@ -147,3 +147,33 @@ def test_a_long_message_gives_one_short_card_of_the_part_that_matched(sqlite_mem
     (line,) = card_lines(ana, "Where is my spare key?")
     assert "spare key" in line
     assert sqlite_memory.policy.token_counter(line) <= 260
+
+
+def after_a_long_silence(open_store, *turns):
+    clock = ManualClock()
+    memory = open_store(":memory:", embedder=None, clock=clock, policy=Policy(note_filter=None))
+    ana = memory.user("ana")
+    for question, answer in turns:
+        ana.session("then").add([{"role": "user", "content": question}, {"role": "assistant", "content": answer}])
+    clock.advance(days=1)
+    memory.maintain()
+    assert memory.flush()
+    return ana
+
+
+def test_an_episode_does_not_repeat_the_cards_of_its_conversation(open_store):
+    said = ["The workshop is at Hotel Marlow.", "The desk is 140 cm wide.", "The parcel went to Braga."]
+    ana = after_a_long_silence(open_store, *((each, "Understood.") for each in said))
+    assert {hit.kind for hit in ana.recall("workshop")} == {"message", "summary"}
+
+    assert ana.session("now").context("Where was my workshop?").text.count("Marlow") == 1
+
+
+def test_a_card_quotes_the_assistants_assent_only_where_it_answers_a_question(open_store):
+    turns = ("The ferry tickets were 40 euros.", "Understood."), ("Was the museum open on Monday?", "No.")
+    now = after_a_long_silence(open_store, *turns).session("now")
+
+    about_the_ferry = now.context("What did my ferry tickets cost?").text
+    assert "40 euros" in about_the_ferry
+    assert "Understood" not in about_the_ferry
+    assert '(then assistant: "No.")' in now.context("What did I ask about the museum?").text

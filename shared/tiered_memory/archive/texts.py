@@ -31,6 +31,8 @@ class Chunk:
     metadata: dict[str, Any]
     taught: tuple[int, ...] = ()
     """Of a message: the items of the memories that were stated in it, or quote it."""
+    sums_up: str | None = None
+    """Of an episode: the id of its conversation."""
 
 
 def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
@@ -49,9 +51,15 @@ def fetch(scope: Scope, numbers: Iterable[int]) -> dict[int, Chunk]:
                 taught=tuple(map(int, row.taught.split(","))) if row.taught else (),
             )
         elif row.memory_id is not None:
-            stated = links.sources_in(row.statements)
+            stated = links.statements_in(row.statements)
             found[row.number] = Chunk(
-                id=row.memory_id, text=row.text, kind=row.kind, speaker=None, sources=stated, metadata=row.metadata
+                id=row.memory_id,
+                text=row.text,
+                kind=row.kind,
+                speaker=None,
+                sources=links.sources_of(stated),
+                metadata=row.metadata,
+                sums_up=next((each.session_id for each in stated if each.message_id is None), None),
             )
         else:
             of_items.append(row.number)

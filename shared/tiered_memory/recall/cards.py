@@ -9,7 +9,7 @@ import numpy as np
 from tiered_memory.archive.heads import ROLES
 from tiered_memory.archive.texts import Chunk
 from tiered_memory.language import traits
-from tiered_memory.language.cues import Cue
+from tiered_memory.language.cues import Cue, is_small_talk
 from tiered_memory.policy import Policy
 from tiered_memory.policy.defaults import Default
 from tiered_memory.recall.excerpt import excerpt
@@ -139,7 +139,7 @@ class Writer:
             size -= self._count(quote)
             if quote == text and ranked.before not in in_view and self._is_whole_turn(ranked.before):
                 whole.append(ranked.before)
-        if ranked.after is not None and ranked.after in self._chunks and ranked.after not in in_view:
+        if ranked.after is not None and self._is_worth_quoting(ranked.after) and ranked.after not in in_view:
             text = one_line(self._chunks[ranked.after].text)
             if self._count(text) <= min(_NEIGHBOUR_TOKENS, size * _LEAD_IN_SHARE):
                 sequel = f' (then {self._speaker(ranked.after)}: "{text}")'
@@ -158,7 +158,17 @@ class Writer:
         """A bare answer keeps its question even if that has a card, which may find no room."""
         heads = self._found.index.heads
         is_bare_answer = heads["length"][row] < _FRAGMENT and heads["traits"][before] & traits.HAS_QUESTION
-        return before in self._chunks and bool(before not in in_view or is_bare_answer)
+        return self._is_worth_quoting(before) and bool(before not in in_view or is_bare_answer)
+
+    def _is_worth_quoting(self, row: int) -> bool:
+        """The assistant's "Understood." is not, unless it asks something or is the answer to a question."""
+        if row not in self._chunks:
+            return False
+        heads, layout = self._found.index.heads, self._found.layout
+        if heads["role"][row] != ROLES["assistant"] or not is_small_talk(self._chunks[row].text):
+            return True
+        before = layout.last_row[layout.beside(layout.turn_of_row[[row]], -1)[0]]
+        return bool((heads["traits"][row] | heads["traits"][before]) & traits.HAS_QUESTION)
 
     def _lead_in(self, text: str, room: int, *, leads: bool) -> str:
         """The last question of the turn before. A leading card quotes a short turn whole."""

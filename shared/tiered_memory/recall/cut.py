@@ -114,7 +114,7 @@ def profile_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) 
 
 
 def told_once(found: Candidates, ranked: Sequence[Ranked], profile: Mapping[int, Chunk], *, k: int) -> list[Ranked]:
-    """Without a message that adds nothing to the profile, or a memory that comes with the message it is from."""
+    """Without a message that adds nothing to the profile, or a memory that comes with the messages it is from."""
 
     def adds_nothing(message: Ranked) -> bool:
         learned = [found.words(row) for row, memory in profile.items() if message.chunk.sources[0] in memory.sources]
@@ -124,10 +124,19 @@ def told_once(found: Candidates, ranked: Sequence[Ranked], profile: Mapping[int,
     told = {each.chunk.sources[0]: found.words(each.row) for each in kept[:k] if each.chunk.kind == MESSAGE}
 
     def comes_with_its_source(memory: Ranked) -> bool:
+        if memory.chunk.sums_up is not None:
+            return _is_outdone(found, memory, kept[:k])
         words = found.words(memory.row)
         return any(2 * len(words & told[source]) >= len(words) for source in memory.chunk.sources if source in told)
 
     return [each for each in kept if each.chunk.kind == MESSAGE or not comes_with_its_source(each)]
+
+
+def _is_outdone(found: Candidates, episode: Ranked, cards: Sequence[Ranked]) -> bool:
+    """Its conversation's own messages hold all that it has of the query, and only they say what has changed since."""
+    messages = [each for each in cards if each.chunk.kind == MESSAGE]
+    slots = [each.slot for each in messages if each.chunk.sources[0][0] == episode.chunk.sums_up]
+    return bool(slots) and not (found.has_term[episode.slot] & ~found.has_term[slots].any(axis=0)).any()
 
 
 def _plain(text: str) -> str:
