@@ -171,6 +171,10 @@ def test_an_instruction_ends_when_it_is_taken_back(tell, order, said, left):
         ("以后报表都发给老王", "这次报表不用发老王了"),
         ("以后报表都发给老王", "以后合同都发给小李"),
         ("以后别用表情", "别再用表情了"),
+        ("以后报表都发给老王", "别再忘了把报表发给老王"),
+        ("以后报表都发给老王", "别再不发报表给老王了"),
+        ("Always cite sources", "Stop forgetting to cite sources"),
+        ("Always cite your sources", "Don't skip citing sources anymore"),
     ],
 )
 def test_an_instruction_outlives_what_does_not_take_it_back(tell, order, said):
