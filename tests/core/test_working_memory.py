@@ -161,3 +161,17 @@ def test_expired_messages_leave_window_summary_and_recall_at_once(open_memory, c
     context = ana.session("s").context("parcel Braga")
     assert (context.messages, context.text, context.entities) == ((), "", ())
     assert ana.session("s").messages() == ana.recall("parcel Braga") == []
+
+
+def test_a_summary_keeps_a_short_answer_with_its_question(memory):
+    chat = memory.user("ana").session("chat")
+    offer = "Added. Shall I charge the card ending 4417 for the 12-month pass?"
+    chat.add([{"role": "user", "content": "Add the pesto"}, {"role": "assistant", "content": offer}])
+    chat.add([{"role": "user", "content": "no"}, {"role": "assistant", "content": "Fine."}])
+    for number in range(14):
+        chat.add([{"role": "user", "content": f"Add item {number}"}, {"role": "assistant", "content": "Done."}])
+    assert memory.flush()
+
+    lines = chat.context("Anything else?").summary.splitlines()
+
+    assert [line for line in lines if "4417" in line] == [f'user: no (after "{offer.removeprefix("Added. ")}")']

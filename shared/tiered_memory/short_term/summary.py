@@ -11,7 +11,7 @@ from tiered_memory.language.salience import has_possessive, is_about_self, is_re
 from tiered_memory.language.terms import terms
 from tiered_memory.text.reasoning import without_reasoning_tags
 from tiered_memory.text.sentences import sentences
-from tiered_memory.text.tokens import Counter, cut_end
+from tiered_memory.text.tokens import Counter, cut_end, estimate_tokens
 from tiered_memory.types import Message
 
 MOST_ENTITIES = 20
@@ -20,6 +20,7 @@ _READ_CHARACTERS = 4000
 _CANDIDATES = 60
 _SENTENCE_TOKENS = 60
 _REQUEST_TOKENS = 24
+_ANSWER_TOKENS = 10
 _DIGIT = re.compile(r"\d")
 _DIGIT_OR_NAME = re.compile(r"\d|[a-z] [A-Z]")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -65,7 +66,7 @@ def requests(known: Sequence[str], said: Sequence[tuple[str, str]], count: Count
 
 def extract_summary(previous: str, said: Sequence[tuple[str, str]], *, limit: int, count: Counter) -> str:
     """The sentences of the old summary and the new messages that say most, in their order."""
-    new = [f"{role}: {each}" for role, text in said for each in _prose_sentences(text)]
+    new = _lines(said)
     lines = [*previous.splitlines(), *_likeliest(new, max(_CANDIDATES, limit // 5))]
     words = [set(terms(line.partition(": ")[2] or line)) for line in lines]
     chosen: dict[int, str] = {}
@@ -95,6 +96,19 @@ def summary_in(reply: str, *, limit: int, count: Counter) -> str:
     """Empty if the model gave only reasoning, or data instead of prose."""
     text = without_reasoning_tags(reply).strip().strip("`").strip()
     return "" if text.startswith(("{", "[", "json")) or not terms(text) else cut_end(text, limit, count)
+
+
+def _lines(said: Sequence[tuple[str, str]]) -> list[str]:
+    """A line for each sentence. A short answer shares one with its question, so that neither is kept alone."""
+    lines: list[str] = []
+    question = ""
+    for role, text in said:
+        own = _prose_sentences(text)
+        if role == "user" and question and own and estimate_tokens(own[0]) <= _ANSWER_TOKENS:
+            lines[-1] = f'user: {own.pop(0)} (after "{question}")'
+        lines += [f"{role}: {each}" for each in own]
+        question = own[-1] if role == "assistant" and own and own[-1].endswith(("?", "？")) else ""
+    return lines
 
 
 def _prose_sentences(text: str) -> list[str]:
