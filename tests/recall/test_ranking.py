@@ -125,3 +125,10 @@ def test_query_variants_are_asked_for_only_when_switched_on(open_store, reply):
         ana.session("s").add({"role": "user", "content": "The bicycle is green"})
         assert messages(ana, "my bike") == expected
         assert len(llm.prompts) == count
+
+
+def test_a_message_with_a_fact_that_still_holds_is_marked_as_changed_only_in_part(sqlite_memory, say):
+    say(sqlite_memory, "I live in Lyon and I am allergic to walnuts. The bakery there uses them in everything.")
+    ana = say(sqlite_memory, "I moved to Nice.", session="later")
+
+    assert "user (some of it since changed): I live in Lyon" in ana.session("now").context("Which bakery was it?").text

@@ -129,7 +129,8 @@ class Writer:
     def _card(self, ranked: Ranked, size: int, in_view: set[int], *, leads: bool) -> Card:
         """A neighbour that has a card, or that a better card quotes, is left out. One that is whole is a source."""
         hit = ranked.hit()
-        notes = ["since changed"] if ranked.outdated else []
+        changed = "some of it since changed" if ranked.partly_holds else "since changed"
+        notes = [changed] if ranked.outdated else []
         sequel = ""
         whole: list[int] = []
         if ranked.before is not None and self._needs_lead_in(ranked.row, ranked.before, in_view):

@@ -30,6 +30,8 @@ class Ranked:
     at: int
     why: dict[str, float]
     outdated: bool = False
+    partly_holds: bool = False
+    """Another fact that it states is still current."""
     revoked: bool = False
     """It is no more than an instruction that has since ended."""
     chunk: Chunk = field(init=False)

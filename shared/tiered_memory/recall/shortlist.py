@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiered_memory.archive.filters import Filters
-from tiered_memory.archive.heads import label_hash
+from tiered_memory.archive.heads import STATUSES, label_hash
 from tiered_memory.archive.index import UserIndex
 from tiered_memory.archive.texts import Chunk, fetch
 from tiered_memory.language.notes.topics import says_no_more
@@ -52,10 +52,13 @@ def _mark_outdated(scope: Scope, found: Candidates, ranked: Sequence[Ranked], en
     read = _endings(scope, found.index, heads["item"][is_in_doubt].tolist())
     # An ending, such as "No longer vegan", is stored as over at once. Its message still holds.
     over = set(heads["item"][~is_in_doubt].tolist()) | {item for item, each in read.items() if not each.is_ending}
+    learned = found.index.heads[found.layout.memories]
+    current = set(learned["item"][(learned["status"] == STATUSES["active"]) & (learned["echo"] == 0)].tolist())
     for each in ranked:
         taught = over.intersection(each.chunk.taught)
         orders = [read[item].order for item in taught & read.keys() if read[item].order]
         each.outdated = bool(taught)
+        each.partly_holds = not current.isdisjoint(each.chunk.taught)
         each.revoked = says_no_more(each.chunk.text, orders)
 
 
