@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tiered_memory.language.notes import DECISION, ORDER
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.language.rules.claims import claims, plain_claims
 from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding, key_part
+from tiered_memory.language.rules.news import News
 from tiered_memory.language.rules.partings import Parting
 from tiered_memory.language.rules.reversals import Order, Reversal, taste
 from tiered_memory.learning.recorder import Recorder
 from tiered_memory.long_term import changes, ledger, removal
 from tiered_memory.long_term.sameness import says_the_same
 from tiered_memory.storage import memories
-from tiered_memory.storage.memories import LASTING, NOTE, StoredMemory
+from tiered_memory.storage.memories import NOTE, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.types import Finding
 
@@ -23,7 +25,7 @@ _LONGEST_ORDER = 80
 
 
 class Parted(NamedTuple):
-    """The words that left a key with no value."""
+    """The words that left a key with no value, or that put a memory in doubt."""
 
     source: StoredMessage
     sentence: str
@@ -52,6 +54,17 @@ def end_facts(recorder: Recorder, source: StoredMessage, said: Sequence[Parting]
             if end(recorder, source, memory, ending):
                 parted.append(Parted(source, parting.sentence))
     return parted
+
+
+def is_unsettled_by(recorder: Recorder, source: StoredMessage, news: News) -> bool:
+    """Whether it bears on a memory that the rules have left standing. Call it after `record` and `end_facts`."""
+
+    def bears_on(memory: StoredMemory) -> bool:
+        is_an_order = memory.kind == _INSTRUCTION or memory.lasting in (ORDER, DECISION)
+        return memory.key in news.keys or (is_an_order and news.calls_off(memory.text))
+
+    standing = memories.standing(recorder.write, not_ended_by=recorder.write.now)
+    return any(bears_on(memory) and can_end(recorder, source, memory) for memory in standing)
 
 
 def can_end(recorder: Recorder, source: StoredMessage, memory: StoredMemory) -> bool:
@@ -98,7 +111,7 @@ def _end_instructions(
     """Gives the orders that take the place of those ended, where no rule has read them."""
     instructions = memories.page(recorder.write, kind=_INSTRUCTION, status="active")
     notes = memories.page(recorder.write, kind=NOTE, status="active")
-    short_orders = [note for note in notes if note.notes.get(LASTING) == "order" and _says_one_thing(note)]
+    short_orders = [note for note in notes if note.lasting == ORDER and _says_one_thing(note)]
     standing = [memory for memory in [*instructions, *short_orders] if can_end(recorder, source, memory)]
     own_notes = [note for note in notes if source.source in note.said_in]
     restated = {order.key for order in orders}

@@ -10,6 +10,7 @@ from itertools import takewhile
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.language.rules.news import News, news_in
 from tiered_memory.language.rules.partings import Parting, partings
 from tiered_memory.language.rules.reversals import Reversal, reversals
 from tiered_memory.language.terms import terms
@@ -48,6 +49,7 @@ class Extraction:
     amendment: Amendment | None = None
     reversals: Sequence[Reversal] = ()
     partings: Sequence[Parting] = ()
+    news: News | None = None
 
 
 class Reader:
@@ -105,14 +107,15 @@ def by_rules(scope: Scope, read: Sequence[StoredMessage]) -> list[Extraction]:
         correction = dialogue.correction(text)
         taken_back = reversals(text)
         left_behind = partings(text)
-        if not (findings or correction or taken_back or left_behind) or reader.in_role_play(stored):
+        news = news_in(text)
+        if not (findings or correction or taken_back or left_behind or news) or reader.in_role_play(stored):
             continue
         if correction:
             findings = [replace(finding, announces_change=True) for finding in findings]
         elif dialogue.insists(text):
             findings = [_checked_against_sources(scope, stored, finding) for finding in findings]
         amendment = _amendment(reader, stored, correction, findings) if correction else None
-        found.append(Extraction(stored, Learner.RULES, findings, amendment, taken_back, left_behind))
+        found.append(Extraction(stored, Learner.RULES, findings, amendment, taken_back, left_behind, news))
     return found
 
 
@@ -135,6 +138,8 @@ def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> lis
             corrections.amend(recorder, extraction.source, extraction.amendment)
         endings.record(recorder, extraction.source, extraction.findings, extraction.reversals)
         parted += endings.end_facts(recorder, extraction.source, extraction.partings)
+        if extraction.news and endings.is_unsettled_by(recorder, extraction.source, extraction.news):
+            parted.append(endings.Parted(extraction.source, extraction.news.text))
     mark(write, current, [(extraction.source, extraction.learner) for extraction in fresh])
     return parted
 

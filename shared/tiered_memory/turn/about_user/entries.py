@@ -8,6 +8,7 @@ from functools import cached_property
 from tiered_memory.language.notes import CHANGE, DECISION, ORDER
 from tiered_memory.language.notes.topics import points_back, states_a_taste, topic_words, word_count
 from tiered_memory.language.rules import dialogue
+from tiered_memory.language.rules.news import keys_with_news
 from tiered_memory.language.terms import terms
 from tiered_memory.long_term.lasting import is_about_safety
 from tiered_memory.long_term.profile import Profile
@@ -53,6 +54,7 @@ class Entry:
         self.last_said = memory.statements[-1]
         self.source = self.last_said.source
         self.is_note = memory.is_note
+        self.brings_news_of = keys_with_news(memory.text) if memory.is_note else frozenset()
         self.settles = memory.is_note and memory.lasting in (DECISION, CHANGE)
 
     @cached_property
@@ -107,11 +109,17 @@ class Entries:
         self.by_standing: dict[Standing, list[Entry]] = {standing: [] for standing in Standing}
         """The most important first."""
         self.by_word: dict[str, list[Entry]] = defaultdict(list)
+        self.news_by_key: dict[str, list[Entry]] = defaultdict(list)
+        self.facts_by_source: dict[Source, list[Entry]] = defaultdict(list)
         self.all: list[Entry] = [entry_of(memory) for memory in profile.current]
         for entry in self.all:
             self.by_standing[entry.standing].append(entry)
             for word in entry.words:
                 self.by_word[word].append(entry)
+            for key in entry.brings_news_of:
+                self.news_by_key[key].append(entry)
+            if entry.memory.key and entry.source:
+                self.facts_by_source[entry.source].append(entry)
         self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.last_said[:2])
         """Decisions and changes, oldest first."""
         self.later_words: dict[Entry, list[Entry]] = {}

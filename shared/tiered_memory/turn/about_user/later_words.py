@@ -31,9 +31,12 @@ def of_entry(entries: Entries, entry: Entry) -> list[Entry]:
 
 
 def of_card(entries: Entries, hit: Hit) -> list[Entry]:
-    if not entries.settling or micros(hit.at) > entries.settling[-1].last_said.at:
-        return []
-    return _followed(entries, _Earlier(micros(hit.at), hit.sources[:1], topic_words(hit.text)))
+    """Those about its own words, and about the facts that were learned from them."""
+    facts = (fact for source in hit.sources[:1] for fact in entries.facts_by_source.get(source, ()))
+    found = {later for fact in facts for later in of_entry(entries, fact)}
+    if entries.settling and micros(hit.at) <= entries.settling[-1].last_said.at:
+        found.update(_followed(entries, _Earlier(micros(hit.at), hit.sources[:1], topic_words(hit.text))))
+    return sorted(found, key=_time)[-_MOST:]
 
 
 def _as_earlier(entry: Entry) -> _Earlier:
@@ -69,6 +72,8 @@ def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
     for entry, words in shared.items():
         if entry.is_note and is_later(entry) and _takes_up(entry, earlier, words):
             yield entry
+    if earlier.entry and earlier.entry.memory.key:
+        yield from filter(is_later, entries.news_by_key.get(earlier.entry.memory.key, ()))
 
     start = bisect_left(entries.settling, earlier.at, key=lambda entry: entry.last_said.at)
     following = next(filter(is_later, entries.settling[start : start + _MOST]), None)
