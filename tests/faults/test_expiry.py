@@ -1,27 +1,12 @@
 """A memory that has expired leaves all reads, also when the database can't be written to sweep it away."""
 
-import sqlite3
-from contextlib import closing, contextmanager
 from datetime import timedelta
 
-import psycopg
 import pytest
 
 from tests.support.chat import texts
+from tests.support.databases import locked
 from tiered_memory import NotFound
-
-
-@contextmanager
-def locked(url):
-    if url.startswith("postgres"):
-        with psycopg.connect(url) as connection:
-            for (owner,) in connection.execute("SELECT owner FROM tm_users").fetchall():  # Citus locks one at a time
-                connection.execute("SELECT 1 FROM tm_users WHERE owner = %s FOR UPDATE", [owner])
-            yield
-    else:
-        with closing(sqlite3.connect(url, isolation_level=None)) as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield
 
 
 def test_reads_of_a_locked_user_give_what_they_will_after_the_sweep(memory, store_args, clock, tmp_path):

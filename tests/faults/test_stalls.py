@@ -5,14 +5,14 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from tests.faults.intact import count, notes, query, said, transcript
+from tests.support.databases import locked
 from tests.support.misbehaving import MoodyEmbedder
 from tests.support.services import wait_until
 from tiered_memory import InvalidInput, Policy
@@ -20,15 +20,6 @@ from tiered_memory.concurrency.twins import THREADS
 from tiered_memory.storage import jobs
 
 SOON = 15  # half of the time for which a write waits for a lock
-
-
-@contextmanager
-def locked(url, table="tm_users"):
-    """Another program holds the rows that exist now. On SQLite that is the whole file."""
-    is_postgres = url.startswith("postgres")
-    with closing(psycopg.connect(url) if is_postgres else sqlite3.connect(url)) as other:
-        other.execute(f"SELECT 1 FROM {table} FOR UPDATE" if is_postgres else "BEGIN IMMEDIATE")
-        yield
 
 
 def on_postgres(test):

@@ -1,5 +1,6 @@
 """Empty places for stores on a PostgreSQL server: a database, or more cheaply a schema."""
 
+import sqlite3
 import uuid
 from contextlib import closing, contextmanager
 from urllib.parse import quote, urlsplit
@@ -16,6 +17,19 @@ def execute(url, statement, parameters=None):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement, parameters)
         return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def locked(url, table="tm_users"):
+    """Another program holds the rows that exist now. On SQLite that is the whole file."""
+    is_postgres = url.startswith("postgres")
+    with closing(psycopg.connect(url) if is_postgres else sqlite3.connect(url)) as other:
+        if is_postgres:
+            for (owner,) in other.execute(f"SELECT owner FROM {table}").fetchall():  # Citus locks one at a time
+                other.execute(f"SELECT 1 FROM {table} WHERE owner = %s FOR UPDATE", [owner])
+        else:
+            other.execute("BEGIN IMMEDIATE")
+        yield
 
 
 def has_citus(url):
