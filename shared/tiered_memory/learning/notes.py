@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.errors import InvalidInput
 from tiered_memory.language.notes import CHANGE, KINDS, answers
-from tiered_memory.language.notes.reading import Filter, Note, notes_in
+from tiered_memory.language.notes.reading import Filter, notes_in
 from tiered_memory.language.notes.topics import says_no_more
+from tiered_memory.language.notes.worth import Note
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
 from tiered_memory.language.rules.findings import CONFIDENCE
 from tiered_memory.learning.endings import Parted

@@ -3,8 +3,9 @@
 import re
 
 from tiered_memory.language.notes import CHANGE, DECISION, FACT
-from tiered_memory.language.notes.reading import Filter, Note, judged
-from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words, word_count
+from tiered_memory.language.notes.reading import Filter, judged
+from tiered_memory.language.notes.topics import points_back, topic_words, word_count
+from tiered_memory.language.notes.worth import Note, named_in
 from tiered_memory.language.terms import fold
 from tiered_memory.text.sentences import sentences
 from tiered_memory.text.tokens import cut_end, estimate_tokens, one_line
@@ -47,6 +48,14 @@ _OFFER_OR_COURTESY = re.compile(
     r"\b(?:want|like (?:me|to|a|an|some|more)|need|ready|sure|interested|think|feel\w*|mean|else|questions?|how are|"
     r"tried|see|looking|okay|ok|thoughts|mind|today)\b|需要|要不要|想|觉得|感觉|还有|其他|问题|试过|意思|今天"
 )
+_ABOUT_THE_TALK = re.compile(
+    r"\b(?:(?:start|begin) (?:with|by|on)|proceed|continue|move on|go (?:on|over|through)|draft|outline|explain|"
+    r"elaborate|discuss|explore|tackle|dive|delve|focus on|work on|next (?:step|one|question)|ready (?:to|for))\b"
+    r"|继续|展开|先[讲聊看]|从哪.{0,3}开始"
+)
+_INVITES_A_CHOICE = re.compile(
+    r"\b(?:which|options?|choices?|choose|pick|prefer|either|alternatives?|recommend)\b|[哪选]|方案|还是|推荐"
+)
 _ALTERNATIVES = re.compile(r"\b(?:or|either|options?|while|whereas)\b|[,;，；、]|还是|或|\n")
 _EITHER = re.compile(r"\bor\b|还是")
 _OPTION = re.compile(r"^\W*(?:option |方案)?(?:\d|[a-e一二三四])[.):：、].*|^\s*[-*•] .*", re.IGNORECASE | re.MULTILINE)
@@ -60,6 +69,9 @@ def may_answer(text: str) -> bool:
 
 def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note | None:
     """The note that `text` makes together with the assistant's turn. `note` is what it made alone."""
+    # To say what the assistant should do or tell next decides nothing that lasts.
+    if _ABOUT_THE_TALK.search(fold(_last_question(asked))):
+        return None
     text = one_line(text)
     found = note if note and _needs_the_question(note) else None
     if note is None:
@@ -75,7 +87,8 @@ def _needs_the_question(note: Note) -> bool:
 
 def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
     lists_options = 1 < len(_OPTION.findall(asked)) <= _MOST_OPTIONS
-    offers_a_choice = lists_options or (estimate_tokens(asked) <= _QUOTE_TOKENS and _ALTERNATIVES.search(fold(asked)))
+    has_alternatives = estimate_tokens(asked) <= _QUOTE_TOKENS and _ALTERNATIVES.search(fold(asked))
+    offers_a_choice = lists_options or has_alternatives
     # A lone letter or digit is more often a move in a quiz or a game.
     if offers_a_choice and _PICKS.match(fold(text)) and (len(text) > 2 or _last_question(asked)):
         return Note(text, DECISION, _LIKELY)
@@ -86,7 +99,10 @@ def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
     question = fold(_last_question(asked))
     if is_bare and _ABOUT_THE_USER.search(question) and not _OFFER_OR_COURTESY.search(question):
         return Note(text, FACT, _LIKELY)
-    names_an_option = offers_a_choice and any(map(is_whole_word, topic_words(text) & topic_words(asked)))
+    # Most lists are steps or points, and any reply shares a word with them.
+    is_a_menu = lists_options and _INVITES_A_CHOICE.search(fold(asked))
+    offered = asked if has_alternatives else " ".join(_OPTION.findall(asked)) if is_a_menu else ""
+    names_an_option = bool(named_in(text) & named_in(offered))
     if names_an_option and is_bare and _EITHER.search(question):
         return Note(text, DECISION, _LIKELY)
     least = _LEANING if names_an_option else _LIKELY

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib.resources import files
 from itertools import combinations, pairwise
@@ -27,6 +27,11 @@ def slots(sentence: str) -> list[int]:
 def classes_in(sentence: str) -> frozenset[str]:
     """The names, from `classes.toml`, of the classes that its words belong to."""
     return frozenset(part[1:-1] for part in _parts(_words(sentence)[:_MOST_TOKENS]) if part.startswith("<"))
+
+
+def without_classes(sentence: str, names: Collection[str]) -> str:
+    """The sentence, folded, with a space for each phrase of those classes."""
+    return _phrases_of(tuple(names)).sub(" ", fold(sentence).replace("’", "'"))
 
 
 def _features(sentence: str) -> Iterator[str]:
@@ -63,6 +68,17 @@ def _parts(words: list[str]) -> Iterator[str]:
 
 
 @cache
+def _phrases_of(names: tuple[str, ...]) -> re.Pattern[str]:
+    phrases = sorted((phrase.replace("_", " ") for name in names for phrase in _listed()[name]), key=len, reverse=True)
+    return re.compile("|".join(rf"\b{re.escape(each)}\b" if each.isascii() else each for each in phrases))
+
+
+@cache
 def _classes() -> dict[tuple[str, ...], str]:
+    return {tuple(_words(phrase)): f"<{name}>" for name, phrases in _listed().items() for phrase in phrases}
+
+
+@cache
+def _listed() -> dict[str, list[str]]:
     listed = tomllib.loads((files(__package__) / "classes.toml").read_text(encoding="utf-8"))
-    return {tuple(_words(phrase)): f"<{name}>" for name, phrases in listed.items() for phrase in phrases.split()}
+    return {name: phrases.split() for name, phrases in listed.items()}

@@ -1,4 +1,4 @@
-"""Wording that ties a request to one piece of work. To the filter, "under 80 words" reads like an order."""
+"""Wording that asks, or ties a request to one piece of work. To the filter, "under 80 words" reads like an order."""
 
 import re
 
@@ -9,13 +9,16 @@ _ORDERS_A_PIECE = (
     r"(?:write|draft|compose|create|generate|make|give|prepare|design|build)(?: me| us)? (?:an?|about|some|\d+)\b"
     r"|(?:calculate|solve|work out|rewrite|redo|translate|summari[sz]e|convert|complete|finish) (?:the|this|that|it)\b"
     r"|now (?:for|do|make|write|give|add|turn)\b|\d+ \w+(?: \w+){0,3} (?:on|about)\b"
-    r"|i(?:'d| would) like to (?:learn|know|understand)\b"
+    r"|i(?:'d| would) like to (?:learn|know|understand)\b|(?:i (?:want|need) you to )?act (?:as|like)\b"
+    r"|(?:i|we) (?:want|need) (?:you )?to (?:write|draft|create|generate)\b|help me (?:to )?(?:write|draft|create)\b"
     r"|(?:帮我|给我)?(?:写|做|生成|出|编|拟|列|画)一?[个份篇封段首张道]"
 )
 _FOR_THE_MOMENT = (
     r"\b(?:for now|for the moment|just this once|for this one|this time|as if you were)\b|就这一?[次回]|这次先|暂时先"
+    r"|\buntil i (?:say|tell|ask|paste|send|finish)\b|\bfor the next (?:\w+ )?(?:minute|hour)s?\b"
 )
-_ONE_OFF = re.compile(f"{_OPENS}(?:{_ORDERS_A_PIECE})|{_FOR_THE_MOMENT}")
+_A_PIECE = re.compile(f"{_OPENS}(?:{_ORDERS_A_PIECE})")
+_ONE_OFF = re.compile(f"{_A_PIECE.pattern}|{_FOR_THE_MOMENT}")
 _EVERY_TIME = re.compile(
     r"\b(?:always|never|whenever|every|each time|any ?time|by default|not just|when(?: \w+)? (?:i|you)"
     r"|at the (?:end|top|start))\b"
@@ -24,6 +27,14 @@ _EVERY_TIME = re.compile(
 _REQUEST = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|u|we)|please|pls|mind|ok|okay)\b|能不能|可以|好吗|行吗|[请别]"
 )
+_ASKS = re.compile(r"(?:[?？]|吗)\W*$")
+_OPENS_A_QUESTION = re.compile(
+    r"(?:what'?s?|why|how|which|who|is|are|does|(?:do|can|should) (?:i|u|you|we))\b[^.!?]*$|为什么|怎么", re.IGNORECASE
+)
+
+
+def asks_for_a_piece(sentence: str) -> bool:
+    return _A_PIECE.search(_plain(sentence)) is not None and not is_for_every_time(sentence)
 
 
 def is_one_off(text: str) -> bool:
@@ -32,6 +43,15 @@ def is_one_off(text: str) -> bool:
 
 def is_for_every_time(text: str) -> bool:
     return _EVERY_TIME.search(_plain(text)) is not None
+
+
+def ends_in_a_question(text: str) -> bool:
+    return _ASKS.search(text) is not None
+
+
+def is_a_question(text: str) -> bool:
+    """People often leave out the mark."""
+    return ends_in_a_question(text) or _OPENS_A_QUESTION.match(text) is not None
 
 
 def is_a_request(question: str) -> bool:
