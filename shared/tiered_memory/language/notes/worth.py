@@ -19,13 +19,15 @@ _HEALTH = ("ailment", "medicine", "diet")
 _SIGNS = {
     ORDER: (*_STANDING, "must", "style", "tool"),
     LIMIT: (*_HEALTH, "ceiling", "cannot"),
-    CHANGE: ("changed", "now"),
-    DECISION: ("chose", "option"),
+    CHANGE: ("changed",),
+    DECISION: ("chose",),
     FACT: ("i", "we", "kin"),
 }
+_WEAK_SIGNS = {CHANGE: "now", DECISION: "option"}
+"""In English these need a speaker: "we're in Leith now", but not "send it now" or "safety first"."""
 _PERSONAL = ("i", "we", "kin", "chose")
 _OF_SOMEBODY = (*_PERSONAL, "they", "cannot", "never", "ceiling")
-_NAMING_NOTHING = ("chose", "assent", "next", "work", "praise")
+_NAMING_NOTHING = ("chose", "assent", "next", "work", "praise", "taste", "warmth")
 
 _CHINESE = re.compile(f"[{HAN}]")
 _LAID_OUT = re.compile(r"^\W*(?:\d+[.)、]\s*$|[#|>])|[:：]\W*$|[{}=]|\*\*")
@@ -56,7 +58,7 @@ def may_last(note: Note, *, alone: bool, in_a_brief: bool) -> bool:
         return False
     if note.kind in (FACT, LIMIT) and classes.isdisjoint(_OF_SOMEBODY) and not _CHINESE.search(note.text):
         return not alone and note.chance >= _LIKELY_OF_NOBODY and not tasks.is_a_question(note.text)
-    if classes.isdisjoint(_SIGNS[note.kind]):
+    if not _has_a_sign(note, classes):
         return not alone and note.chance >= _LIKELY
     return not alone or _stands_alone(note, classes)
 
@@ -69,6 +71,11 @@ def named_in(text: str) -> frozenset[str]:
 def _words_named(note: Note) -> int:
     """A change may lean on earlier words, as "scrap that plan" does, since it is sent with them."""
     return sum(map(is_whole_word, topic_words(note.text))) if note.kind == CHANGE else len(named_in(note.text))
+
+
+def _has_a_sign(note: Note, classes: frozenset[str]) -> bool:
+    has_a_speaker = not classes.isdisjoint(_PERSONAL) or _CHINESE.search(note.text) is not None
+    return not classes.isdisjoint(_SIGNS[note.kind]) or (has_a_speaker and _WEAK_SIGNS.get(note.kind) in classes)
 
 
 def _is_unsettled(note: Note, classes: frozenset[str]) -> bool:
