@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 WEIGHTS = Path(notes.__file__).with_name("weights.npz")
 LABELS = (*notes.KINDS, "none")
 NONE = LABELS.index("none")
-STEPS, RATE, MOMENTUM, DECAY = 150, 200.0, 0.9, 1e-5
+STEPS, RATE, MOMENTUM, DECAY = 150, 200.0, 0.9, 3e-6
 VARIANTS, JUMBLES = 3, 2
 IDLE_WEIGHT = 2.0
 """Idle sentences are far commoner in real talk than in the data."""

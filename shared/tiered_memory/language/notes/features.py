@@ -14,6 +14,7 @@ from tiered_memory.text.scripts import HAN
 SLOTS = 1 << 17
 
 _TOKEN = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+(?:'[a-z]+)?|\d+|[?!:,\"“*=(){{}}\[\];/`]")
+_CHINESE = re.compile(f"[{HAN}]")
 _LONGEST_PHRASE = 3
 _STEM_LETTERS = 5
 _MOST_TOKENS = 120
@@ -44,6 +45,8 @@ def _features(sentence: str) -> Iterator[str]:
     yield from (f"-{word[-2:]}" for word in words if len(word) >= _STEM_LETTERS)
     yield from map(" ".join, pairwise(["^", *words, "$"]))
     yield from classes
+    # Once more for its language, or what English teaches about a class would be all that Chinese knows of it.
+    yield from (f"{name} in Chinese" for name in classes if _CHINESE.search(sentence))
     yield from map("+".join, combinations(classes, 2))
     yield from map("|".join, pairwise(["^", *parts, "$"]))
     # The classes in their order, whatever stands between them.
@@ -63,7 +66,7 @@ def _parts(words: list[str]) -> Iterator[str]:
         for size in range(_LONGEST_PHRASE, 0, -1):
             if name := classes.get(tuple(words[place : place + size])):
                 break
-        yield name or words[place]
+        yield name or classes.get((words[place].removesuffix("'s"),), words[place])
         place += size
 
 

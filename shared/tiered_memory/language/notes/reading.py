@@ -21,7 +21,7 @@ _BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
 _SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = 40, 64  # tokens, for about thirty words
 _FEW_SENTENCES = 2
 _CHINESE = re.compile(f"[{HAN}]")
-_BARS_OF_PROSE = {ORDER: 1.7, LIMIT: 1.7, CHANGE: 1.7, DECISION: 1.7, FACT: 0.6}
+_BARS_OF_PROSE = {ORDER: 2.3, LIMIT: 2.0, CHANGE: 2.0, DECISION: 2.6, FACT: 1.0}
 """In a longer text, orders and choices mostly steer the task in hand. What people say of themselves holds anywhere."""
 _BAR_A_DOUBLING, _MOST_DOUBLINGS = 0.4, 4.5
 """The longer a message, the likelier that it is a brief for one task, or pasted."""
@@ -85,9 +85,10 @@ def _runs(places: Sequence[int]) -> Iterator[range]:
 
 
 def _joined(said: Sequence[str], run: range, kept: Mapping[int, Note]) -> Note:
-    """Words that point back, as in "Keep her away from it", bring the sentence before."""
+    """Words that point back, as in "Keep her away from it", bring the sentence before. A fact has to do without."""
     start = run.start
-    if start and points_back(said[start]) and estimate_tokens(said[start - 1]) <= _LONGEST_LEAD_IN:
+    leans = kept[start].kind != FACT and points_back(said[start])
+    if start and leans and estimate_tokens(said[start - 1]) <= _LONGEST_LEAD_IN:
         start -= 1
     best = max((kept[place] for place in run), key=lambda note: note.chance)
     return best._replace(text=" ".join(said[start : run.stop]))

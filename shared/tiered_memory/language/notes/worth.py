@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, LIMIT, ORDER, tasks
 from tiered_memory.language.notes.features import classes_in, without_classes
-from tiered_memory.language.notes.topics import is_whole_word, topic_words
+from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
 from tiered_memory.text.scripts import HAN
 
 _WORDS_ALONE = 2
@@ -31,6 +31,7 @@ _NAMING_NOTHING = ("chose", "assent", "next", "work", "praise", "taste", "warmth
 
 _CHINESE = re.compile(f"[{HAN}]")
 _LAID_OUT = re.compile(r"^\W*(?:\d+[.)、]\s*$|[#|>])|[:：]\W*$|[{}=]|\*\*")
+_CLAUSE_END = re.compile(r"[,;，；]| [-–—] ")
 _OPENS = r"^\W*(?:(?:and|but|so|also|ok(?:ay)?|alright|yes|well|now|then)\b\W*)*"
 _ABOUT_ONESELF = re.compile(rf"{_OPENS}(?:[^,]{{1,40}}, |\w+ )?(?:i|im|ive|we|my|our|let['’]?s)\b", re.IGNORECASE)
 _INTENDS = re.compile(rf"{_OPENS}i(?:['’]ll| will| can try|(?:['’]m| am) (?:going|ready|about) to)\b", re.IGNORECASE)
@@ -106,6 +107,8 @@ def _stands_alone(note: Note, classes: frozenset[str]) -> bool:
     """An order must say that it stands. Anything else must be about the speaker, and about more than a mood."""
     if note.kind == ORDER:
         return not classes.isdisjoint(_STANDING) and not _INTENDS.match(note.text)
+    if note.kind == FACT and (_INTENDS.match(note.text) or points_back(_CLAUSE_END.split(note.text)[0])):
+        return False
     if _CHINESE.search(note.text):
         return not classes.isdisjoint(_PERSONAL)
     is_a_mood = "fleeting" in classes and classes.isdisjoint(_HEALTH)
