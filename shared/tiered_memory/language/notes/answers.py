@@ -49,9 +49,9 @@ _OFFER_OR_COURTESY = re.compile(
     r"tried|see|looking|okay|ok|thoughts|mind|today)\b|需要|要不要|想|觉得|感觉|还有|其他|问题|试过|意思|今天"
 )
 _ABOUT_THE_TALK = re.compile(
-    r"\b(?:(?:start|begin) (?:with|by|on)|proceed|continue|move on|go (?:on|over|through)|draft|outline|explain|"
+    r"\b(?:(?:start|begin) (?:with|by|on)|(?:proceed|continue) to|move on|go (?:on|over|through)|draft|outline|explain|"
     r"elaborate|discuss|explore|tackle|dive|delve|focus on|work on|next (?:step|one|question)|ready (?:to|for))\b"
-    r"|继续|展开|先[讲聊看]|从哪.{0,3}开始"
+    r"|继续[讲说写]|先[讲聊看]|从哪.{0,3}开始"
 )
 _INVITES_A_CHOICE = re.compile(
     r"\b(?:which|options?|choices?|choose|pick|prefer|either|alternatives?|recommend)\b|[哪选]|方案|还是|推荐"

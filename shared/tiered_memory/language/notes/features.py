@@ -73,7 +73,9 @@ def _parts(words: list[str]) -> Iterator[str]:
 @cache
 def _phrases_of(names: tuple[str, ...]) -> re.Pattern[str]:
     phrases = sorted((phrase.replace("_", " ") for name in names for phrase in _listed()[name]), key=len, reverse=True)
-    return re.compile("|".join(rf"\b{re.escape(each)}\b" if each.isascii() else each for each in phrases))
+    # A lone Chinese character is as often part of another word.
+    patterns = (rf"\b{re.escape(each)}\b" if each.isascii() or len(each) == 1 else each for each in phrases)
+    return re.compile("|".join(patterns))
 
 
 @cache

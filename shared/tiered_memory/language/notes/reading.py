@@ -18,9 +18,11 @@ Filter = Callable[[str], Mapping[str, float]]
 
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
 _BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
-_SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = 40, 64  # tokens, for about thirty words
-_FEW_SENTENCES = 2
+_SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = (40, 2), (64, 3)  # tokens, for about thirty words, and sentences
 _CHINESE = re.compile(f"[{HAN}]")
+_PAUSE = re.compile(f"(?<=[{HAN}]) (?=[{HAN}])|，")
+"""Chinese chat runs sentences together with spaces or commas, and an idle one would drown a lasting one."""
+_SHORTEST_CLAUSE, _LIKELY_CLAUSE = 5, 0.6  # characters; chance
 _BARS_OF_PROSE = {ORDER: 2.3, LIMIT: 2.0, CHANGE: 2.0, DECISION: 2.6, FACT: 1.0}
 """In a longer text, orders and choices mostly steer the task in hand. What people say of themselves holds anywhere."""
 _BAR_A_DOUBLING, _MOST_DOUBLINGS = 0.4, 4.5
@@ -41,8 +43,8 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     `among_people` is for words that were said to another person, and not to the assistant.
     """
     said = _own_sentences(text)
-    short_message = _SHORT_CHINESE_MESSAGE if _CHINESE.search(text) else _SHORT_MESSAGE
-    length = max(estimate_tokens(text) / short_message, len(said) / _FEW_SENTENCES, 1)
+    few_tokens, few_sentences = _SHORT_CHINESE_MESSAGE if _CHINESE.search(text) else _SHORT_MESSAGE
+    length = max(estimate_tokens(text) / few_tokens, len(said) / few_sentences, 1)
     is_short = length == 1 and not among_people
     for_length = _BAR_A_DOUBLING * min(math.log2(length), _MOST_DOUBLINGS)
     in_a_brief = any(map(tasks.asks_for_a_piece, said))
@@ -53,10 +55,11 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
 
     found = {place: judged(sentence, score) for place, sentence in enumerate(said) if len(sentence) <= LONGEST_SENTENCE}
     kept = {place: note for place, note in found.items() if passes(note)}
-    if not is_short or len(said) < 2:
+    if not (is_short and said):
         return [_joined(said, run, kept) for run in _runs(list(kept))]
-    whole = judged(_statement(said), score)
+    whole = judged(_statement(said), score) if len(said) > 1 else found.get(0, Note(said[0], FACT, 0))
     best = max(filter(passes, [*kept.values(), whole]), key=lambda note: note.chance, default=None)
+    best = best or next(filter(passes, _by_clause(whole.text, score)), None)
     return [best._replace(text=whole.text if best.text in whole.text else " ".join(said))] if best else []
 
 
@@ -74,6 +77,13 @@ def _own_sentences(text: str) -> list[str]:
 def _statement(said: Sequence[str]) -> str:
     """Without the question that follows it."""
     return " ".join(said[:-1] if tasks.ends_in_a_question(said[-1]) else said)
+
+
+def _by_clause(text: str, score: Filter) -> list[Note]:
+    """The whole text, as each of its likely clauses reads, the likeliest first. Any chat has a clause like a fact."""
+    clauses = [each for each in _PAUSE.split(text) if _SHORTEST_CLAUSE <= len(each) < len(text)]
+    found = sorted((judged(each, score) for each in clauses), key=lambda note: -note.chance)
+    return [note._replace(text=text) for note in found if note.chance >= _LIKELY_CLAUSE and note.kind != FACT]
 
 
 def _runs(places: Sequence[int]) -> Iterator[range]:

@@ -28,6 +28,7 @@ _REQUEST = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|u|we)|please|pls|mind|ok|okay)\b|能不能|可以|好吗|行吗|[请别]"
 )
 _ASKS = re.compile(r"(?:[?？]|吗)\W*$")
+_ASKS_IN_CHINESE = re.compile(r"[^，。 都也]*(?:多久|咋|如何|有没有|是不是)[^，。 都也]*$")
 _OPENS_A_QUESTION = re.compile(
     r"(?:what'?s?|why|how|which|who|is|are|does|(?:do|can|should) (?:i|u|you|we))\b[^.!?]*$|为什么|怎么", re.IGNORECASE
 )
@@ -51,7 +52,7 @@ def ends_in_a_question(text: str) -> bool:
 
 def is_a_question(text: str) -> bool:
     """People often leave out the mark."""
-    return ends_in_a_question(text) or _OPENS_A_QUESTION.match(text) is not None
+    return ends_in_a_question(text) or bool(_OPENS_A_QUESTION.match(text) or _ASKS_IN_CHINESE.match(text))
 
 
 def is_a_request(question: str) -> bool:

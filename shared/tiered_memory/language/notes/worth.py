@@ -93,22 +93,25 @@ def _is_for_one_task(note: Note, classes: frozenset[str], *, in_a_brief: bool) -
     asks = tasks.is_a_question(note.text)
     # "Why does it always jam?" is no order, and "Can you always use metric?" is one.
     outlasts_the_task = not classes.isdisjoint(_STANDING) and (not asks or "you" in classes)
-    if (asks or "material" in classes) and not outlasts_the_task and note.kind != LIMIT and note.chance < _SURE:
+    names_a_limit = note.kind == LIMIT and not classes.isdisjoint(_SIGNS[LIMIT])
+    if (asks or "material" in classes) and not (outlasts_the_task or names_a_limit) and note.chance < _SURE:
         return True
     if tasks.is_for_every_time(note.text):
         return False
-    if note.kind == ORDER and (in_a_brief or (asks and not tasks.is_a_request(note.text))):
+    if note.kind == ORDER and ((in_a_brief and "scope" not in classes) or (asks and not tasks.is_a_request(note.text))):
         return True
     is_about_health = note.kind == LIMIT and not classes.isdisjoint(_HEALTH)
     return note.kind not in (DECISION, CHANGE) and not is_about_health and tasks.is_one_off(note.text)
 
 
 def _stands_alone(note: Note, classes: frozenset[str]) -> bool:
-    """An order must say that it stands. Anything else must be about the speaker, and about more than a mood."""
+    """An order must say that it stands. The rest must be about the speaker or a dependant's health, and no mood."""
     if note.kind == ORDER:
         return not classes.isdisjoint(_STANDING) and not _INTENDS.match(note.text)
     if note.kind == FACT and (_INTENDS.match(note.text) or points_back(_CLAUSE_END.split(note.text)[0])):
         return False
+    if note.kind == LIMIT and not classes.isdisjoint(_HEALTH) and not classes.isdisjoint(("kin", "they")):
+        return True
     if _CHINESE.search(note.text):
         return not classes.isdisjoint(_PERSONAL)
     is_a_mood = "fleeting" in classes and classes.isdisjoint(_HEALTH)
