@@ -159,6 +159,8 @@ def test_a_note_ends_with_the_fact_that_it_repeats_and_ends_nothing_itself(open_
     [
         ("Are you on the Team plan?", "yep"),
         ("Either slate tiles or oak boards.", "the second"),
+        ("Is anyone in the party allergic to sesame?", "yes, my nephew"),
+        ("谁对海鲜过敏？", "我外甥"),
         ("Biscuit, Juno or Moss?", "juno!"),
         ("A heat pump would cost less to run.", "fair enough, we'll do that and cancel the boiler"),
         ("可以坐高铁，也可以自己开车。", "第二种吧，带着孩子行李多，方便一点"),

@@ -2,6 +2,7 @@
 
 import re
 
+from tiered_memory.language.cues import is_small_talk
 from tiered_memory.language.notes import CHANGE, DECISION, FACT
 from tiered_memory.language.notes.reading import Filter, judged
 from tiered_memory.language.notes.topics import points_back, topic_words, word_count
@@ -41,7 +42,7 @@ _FINDS_FAULT = re.compile(
 )
 _ABOUT_THE_USER = re.compile(
     r"\b(?:are you|do you (?:still )?(?:have|use|own|live|work|eat|drink|take|drive|rent|run|speak))\b"
-    r"|\b(?:is|are|does|what'?s) your\b|\bany (?:\w+ )?(?:allerg|restriction|condition)"
+    r"|\b(?:is|are|does|what'?s) your\b|\bany (?:\w+ )?(?:restriction|condition)|allerg|intoleran"
     r"|[你您](?:家|们)?.{0,3}(?:是|有|在|用|住|对|吃|平时)|过敏|忌口"
 )
 _OFFER_OR_COURTESY = re.compile(
@@ -70,10 +71,12 @@ def may_answer(text: str) -> bool:
 def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note | None:
     """The note that `text` makes together with the assistant's turn. `note` is what it made alone."""
     # To say what the assistant should do or tell next decides nothing that lasts.
-    if _ABOUT_THE_TALK.search(fold(_last_question(asked))):
+    question = _last_question(asked)
+    if _ABOUT_THE_TALK.search(fold(question)) or is_small_talk(asked):
         return None
     text = one_line(text)
-    found = note if note and _needs_the_question(note) else None
+    only_answers = bool(question) and estimate_tokens(text) <= _BARE
+    found = note if note and (only_answers or _needs_the_question(note)) else None
     if note is None:
         found = _bare_answer(asked, text, score)
     return found and found._replace(text=f'{found.text} (after "{_quote(asked, text)}")')
