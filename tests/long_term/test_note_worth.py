@@ -107,3 +107,19 @@ def test_a_chinese_message_is_read_by_its_clauses_and_kept_whole():
 )
 def test_steering_the_talk_or_following_steps_is_no_decision(asked, answer):
     assert answer_to(asked, answer, None, lambda said: {"decision": 0.3}) is None
+
+
+@pytest.mark.parametrize(
+    ("wondering", "telling"),
+    [
+        ("why do cakes sink? they always drop at the end", "why do cakes sink? my daughter cant have eggs"),
+        ("蛋糕咋老塌 教程都说不能开烤箱门", "蛋糕咋老塌 我家烤箱不能调温度"),
+        ("驾照多久换一次 好像不能过期太久", "啥都不能放糖 一点都不行"),
+    ],
+)
+def test_a_question_about_nobody_makes_no_note_however_it_runs_on(wondering, telling):
+    def likes_all(sentence):
+        return {"limit": 0.8}
+
+    assert noted(wondering, likes_all) == []
+    assert noted(telling, likes_all) == [telling]

@@ -249,3 +249,16 @@ def test_a_later_conversation_is_sent_what_still_holds(chat, said, asked, sent, 
 
     assert block.count(sent) == 1
     assert withheld is None or withheld not in block
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "老师让我们背这句 我住在西安",
+        "刷到个段子 我喜欢加班",
+        "群里班长发的 我对花生过敏",
+        "ill be the caller. I live in Hull",
+    ],
+)
+def test_borrowed_words_teach_nothing_however_they_are_punctuated(tell, said):
+    assert tell(said) == []

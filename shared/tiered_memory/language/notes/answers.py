@@ -3,7 +3,8 @@
 import re
 
 from tiered_memory.language.cues import is_small_talk
-from tiered_memory.language.notes import CHANGE, DECISION, FACT
+from tiered_memory.language.notes import CHANGE, DECISION, FACT, ORDER
+from tiered_memory.language.notes.features import classes_in
 from tiered_memory.language.notes.reading import Filter, judged
 from tiered_memory.language.notes.topics import points_back, topic_words, word_count
 from tiered_memory.language.notes.worth import Note, named_in
@@ -44,6 +45,9 @@ _ABOUT_THE_USER = re.compile(
     r"\b(?:are you|do you (?:still )?(?:have|use|own|live|work|eat|drink|take|drive|rent|run|speak))\b"
     r"|\b(?:is|are|does|what'?s) your\b|\bany (?:\w+ )?(?:restriction|condition)|allerg|intoleran"
     r"|[你您](?:家|们)?.{0,3}(?:是|有|在|用|住|对|吃|平时)|过敏|忌口"
+)
+_ASKS_OF_A_CHANGE = re.compile(
+    r"\b(?:did|have) you (?:just )?(?:changed?|moved?|switch(?:ed)?|quit|g[eo]t a new)\b|[换搬转]\w{0,4}了[吗？]"
 )
 _OFFER_OR_COURTESY = re.compile(
     r"\b(?:want|like (?:me|to|a|an|some|more)|need|ready|sure|interested|think|feel\w*|mean|else|questions?|how are|"
@@ -100,6 +104,10 @@ def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
     alone = judged(text, score)
     is_bare = estimate_tokens(text) <= _BARE
     question = fold(_last_question(asked))
+    if is_bare and "onwards" in classes_in(question):
+        return Note(text, ORDER, _LIKELY)
+    if is_bare and _ASKS_OF_A_CHANGE.search(question):
+        return Note(text, CHANGE, _LIKELY)
     if is_bare and _ABOUT_THE_USER.search(question) and not _OFFER_OR_COURTESY.search(question):
         return Note(text, FACT, _LIKELY)
     # Most lists are steps or points, and any reply shares a word with them.

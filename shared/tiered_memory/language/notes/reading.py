@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from tiered_memory.language.chinese import simplified
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, KINDS, LIMIT, ORDER, tasks
 from tiered_memory.language.notes.topics import points_back
-from tiered_memory.language.notes.worth import Note, may_last
+from tiered_memory.language.notes.worth import Note, may_last, only_wonders
 from tiered_memory.language.rules.clauses import LONGEST_SENTENCE, opening, own_words, without_markup
 from tiered_memory.language.rules.grammar import languages_of
 from tiered_memory.text.scripts import HAN
@@ -48,9 +48,10 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     is_short = length == 1 and not among_people
     for_length = _BAR_A_DOUBLING * min(math.log2(length), _MOST_DOUBLINGS)
     in_a_brief = any(map(tasks.asks_for_a_piece, said))
+    bars = _BARS if is_short and not only_wonders(said) else _BARS_OF_PROSE
 
     def passes(note: Note) -> bool:
-        is_likely = note.chance >= _chance(_BARS[note.kind] if is_short else _BARS_OF_PROSE[note.kind] + for_length)
+        is_likely = note.chance >= _chance(bars[note.kind] + for_length)
         return note.chance == 1 or (is_likely and may_last(note, alone=not is_short, in_a_brief=in_a_brief))
 
     found = {place: judged(sentence, score) for place, sentence in enumerate(said) if len(sentence) <= LONGEST_SENTENCE}

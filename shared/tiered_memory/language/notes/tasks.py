@@ -25,12 +25,17 @@ _EVERY_TIME = re.compile(
     r"|每[次回天周]|一律|永远|默认|凡是|都[要得用]|的时候"
 )
 _REQUEST = re.compile(
-    r"\b(?:(?:can|could|would|will) (?:you|u|we)|please|pls|mind|ok|okay)\b|能不能|可以|好吗|行吗|[请别]"
+    r"\b(?:(?:can|could|would|will) (?:you|u|we)|please|pls|mind|ok|okay)\b|能不能|可以|好吗|行吗|请"
+    r"|(?<![区特分类级差性])别(?![的人])"
 )
 _ASKS = re.compile(r"(?:[?？]|吗)\W*$")
 _ASKS_IN_CHINESE = re.compile(r"[^，。 都也]*(?:多久|咋|如何|有没有|是不是)[^，。 都也]*$")
 _OPENS_A_QUESTION = re.compile(
     r"(?:what'?s?|why|how|which|who|is|are|does|(?:do|can|should) (?:i|u|you|we))\b[^.!?]*$|为什么|怎么", re.IGNORECASE
+)
+_OPENS_BY_ASKING_IN_CHINESE = re.compile(
+    r"(?:[^，。！ ]| (?<=[!-~] ))*?"
+    r"(?:(?:咋|啥|哪|什么|怎么)(?![么都也]|\w[都也])|[吗呢](?!\w)|多[久少]|几[点号]|是不是|有没有|区别)"
 )
 
 
@@ -53,6 +58,11 @@ def ends_in_a_question(text: str) -> bool:
 def is_a_question(text: str) -> bool:
     """People often leave out the mark."""
     return ends_in_a_question(text) or bool(_OPENS_A_QUESTION.match(text) or _ASKS_IN_CHINESE.match(text))
+
+
+def opens_by_asking(first_sentence: str) -> bool:
+    """Chinese chat runs on after its question, with no mark."""
+    return is_a_question(first_sentence) or _OPENS_BY_ASKING_IN_CHINESE.match(fold(first_sentence)) is not None
 
 
 def is_a_request(question: str) -> bool:

@@ -1,6 +1,7 @@
 """Whether words that the filter likes will mean something later. On text unlike its data it can be sure by chance."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, LIMIT, ORDER, tasks
@@ -27,6 +28,7 @@ _WEAK_SIGNS = {CHANGE: "now", DECISION: "option"}
 """In English these need a speaker: "we're in Leith now", but not "send it now" or "safety first"."""
 _PERSONAL = ("i", "we", "kin", "chose")
 _OF_SOMEBODY = (*_PERSONAL, "they", "cannot", "never", "ceiling")
+_OF_SOMEBODYS_OWN = ("i", "we", "you", "kin", "onwards", "scope", "ailment", "ceiling")
 _NAMING_NOTHING = ("chose", "assent", "next", "work", "praise", "taste", "warmth")
 
 _CHINESE = re.compile(f"[{HAN}]")
@@ -62,6 +64,13 @@ def may_last(note: Note, *, alone: bool, in_a_brief: bool) -> bool:
     if not _has_a_sign(note, classes):
         return not alone and note.chance >= _LIKELY
     return not alone or _stands_alone(note, classes)
+
+
+def only_wonders(said: Sequence[str]) -> bool:
+    """A question about nobody, with its afterthoughts: "Why do cakes sink? They always do"."""
+    if not said or not tasks.opens_by_asking(said[0]) or tasks.is_a_request(said[0]):
+        return False
+    return classes_in(" ".join(said)).isdisjoint(_OF_SOMEBODYS_OWN)
 
 
 def named_in(text: str) -> frozenset[str]:
