@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from timing.vectors import InstantEmbedder
 
 _MEGABYTE = 10**6
 _MOST_TIME = 12
+_ROUNDS = 3
 
 Work = Callable[[], object]
 
@@ -120,7 +122,8 @@ def run(*, shrink: int = 1) -> None:
     for prepare, (name, size) in _ROWS.items():
         sizes = size // shrink, size // shrink * 10
         # Tracing slows the work down, so time is taken in a run of its own.
-        times = [_in_a_process(prepare.__name__, each, "time")[0] for each in sizes]
+        rounds = [[_in_a_process(prepare.__name__, each, "time")[0] for each in sizes] for _ in range(_ROUNDS)]
+        times = [statistics.median(each) for each in zip(*rounds, strict=True)]
         peaks, disks = zip(*(_in_a_process(prepare.__name__, each, "memory") for each in sizes), strict=True)
         ratio = times[1] / times[0]
         print(
