@@ -31,6 +31,7 @@ _CLASSES: dict[Role, type[BaseMessage]] = {
     "system": SystemMessage,
     "tool": ToolMessage,
 }
+_ROLES = {kind: role for role, kind in _CLASSES.items()}
 _CHAT_ROLES: dict[str, Role] = {"assistant": "assistant", "ai": "assistant", "system": "system", "developer": "system"}
 _FIELDS = ("additional_kwargs", "response_metadata", "usage_metadata", "artifact", "status")
 # These repeat what is stored as content or as tool calls.
@@ -39,6 +40,8 @@ _LARGEST_EXTRA = 2**20
 
 
 def role_of(message: BaseMessage) -> Role:
+    if type(message) in _ROLES:  # `isinstance` is slow on pydantic's classes, and an agent's state is long
+        return _ROLES[type(message)]
     if isinstance(message, ChatMessage):
         return _CHAT_ROLES.get(message.role, "user" if message.role in ("user", "human") else "assistant")
     for role, kind in _CLASSES.items():

@@ -127,7 +127,7 @@ class Context:
             question: False if you append the question yourself. It is then left out, whether it was stored or not,
                 and the list ends with the block as a user message and a filler from the assistant.
         """
-        messages = self._with_question()
+        messages = list(map(parts.copied, self._with_question()))
         follows = not question and bool(messages) and messages[-1].role == "user"
         return request.shaped(messages[:-1] if follows else messages, self.text, question_follows=follows)
 
@@ -137,11 +137,11 @@ class Context:
         Args:
             system: The system prompt. Any system messages in the window are appended to it.
         """
-        return openai_chat.to_dicts(self._with_question(), self.text, system)
+        return openai_chat.to_dicts(list(map(parts.copied, self._with_question())), self.text, system)
 
     def _with_question(self) -> list[Message]:
-        messages = [parts.copied(message) for message in self.messages]
-        return messages if self._unstored_question is None else [*messages, Message("user", self._unstored_question)]
+        question = [] if self._unstored_question is None else [Message("user", self._unstored_question)]
+        return [*self.messages, *question]
 
 
 @dataclass(frozen=True, kw_only=True)
