@@ -55,6 +55,7 @@ def browser_page():
 
 
 def assert_usable_on_a_phone_and_by_keyboard(page):
+    page.wait_for_load_state()  # the title is there before the style sheets
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate(OFF_THE_SCREEN) == [], page.url
     page.set_viewport_size({"width": 1280, "height": 720})
