@@ -278,4 +278,4 @@ def _was_last_asked(conversation: Conversation, question: BaseMessage) -> bool:
 
 def _was_erased(conversation: Conversation) -> bool:
     """Erasing leaves no ids to tell by, and a checkpoint must not bring the conversation back."""
-    return any(entry.action == "erase" for entry in conversation.user.audit(limit=None))
+    return bool(conversation.user.audit(action="erase", limit=1))
