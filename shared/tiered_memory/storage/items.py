@@ -94,7 +94,6 @@ _IN_TENANT = _c.tenant_key == bindparam("tenant")
 _IN_RANGE = and_(_c.path >= bindparam("start"), _c.path < bindparam("stop"))
 _AT_PATHS = _STORED.where(_IN_TENANT, among(_c.path))
 _BY_ID = _STORED.where(mine(items), among(_c.id))
-_BY_ITEM = _STORED.where(mine(items), among(_c.item))
 _PAGE = _STORED.where(mine(items), _UNEXPIRED, _c.item > bindparam("after")).order_by(_c.item).limit(bindparam("most"))
 _EXPIRED = select(_c.item, _c.id).where(mine(items), _c.expires_at <= bindparam("now")).limit(bindparam("most"))
 _DELETE = delete(items).where(mine(items), among(_c.item))
@@ -149,10 +148,6 @@ def set_expiry(write: Write, numbers: Iterable[int], expires_at: int) -> None:
 
 def by_ids(sql: Sql, ids: Iterable[str]) -> list[StoredItem]:
     return _stored(sql.rows_among(_BY_ID, ids))
-
-
-def by_numbers(sql: Sql, numbers: Iterable[int]) -> list[StoredItem]:
-    return _stored(sql.rows_among(_BY_ITEM, numbers))
 
 
 def chunks_of(sql: Sql, space: Space, numbers: Iterable[int]) -> list[ItemChunk]:

@@ -59,7 +59,7 @@ def lines(
     shared: Sequence[Scope],
     where: Where | None,
     now: int,
-    room: int | None = None,
+    room: int,
 ) -> Past:
     """`room` is the tokens that are left for cards."""
     most = scope.store.policy.cards
@@ -84,7 +84,7 @@ def lines(
             shown=in_view.texts,
             with_lines=True,
             as_needed=isinstance(most, Default),
-            room=scope.store.policy.max_tokens if room is None else room,
+            room=room,
         )
         degraded += recalled.degraded
         searched = recalled.searched if own else searched
