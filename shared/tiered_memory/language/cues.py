@@ -3,7 +3,7 @@
 import re
 from enum import Flag, auto
 
-from tiered_memory.language.terms import fold
+from tiered_memory.language.terms import for_patterns
 from tiered_memory.text.scripts import CJK
 from tiered_memory.text.sentences import sentences
 
@@ -149,4 +149,4 @@ def first_person(name: str, *, possessive: bool) -> str:
 
 
 def _plain(text: str) -> str:
-    return fold(text).replace("’", "'").strip()
+    return for_patterns(text).strip()

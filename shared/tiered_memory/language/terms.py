@@ -66,3 +66,8 @@ def _stemmed(word: str) -> str:
         _stemmers.english = Stemmer.Stemmer("english", 0)
     stem: str = _stemmers.english.stemWord(BASE_FORMS.get(word, word))
     return stem
+
+
+def for_patterns(text: str) -> str:
+    """Folded, and with the one apostrophe that patterns are written with."""
+    return fold(text).replace("’", "'")

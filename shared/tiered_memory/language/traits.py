@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 
 from tiered_memory.language.dates import find_periods
-from tiered_memory.language.terms import fold, term_hash
+from tiered_memory.language.terms import fold, for_patterns, term_hash
 from tiered_memory.text.scripts import CJK
 
 ENDS_IN_QUESTION, HAS_QUESTION, ABOUT_SELF, TASTE, TIME, NUMBER, NAME, INSTRUCTION = (1 << bit for bit in range(8))
@@ -53,7 +53,7 @@ _MOST_DAYS = 127  # one signed byte
 
 def traits(text: str) -> int:
     """Up to 16 bits."""
-    plain = fold(text).replace("’", "'").rstrip()
+    plain = for_patterns(text).rstrip()
     found = NAME if _NAME.search(text) else 0
     for trait, pattern in _patterns(plain.isascii()):
         found |= trait if pattern.search(plain) else 0

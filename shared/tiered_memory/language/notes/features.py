@@ -8,13 +8,12 @@ from functools import cache
 from importlib.resources import files
 from itertools import combinations, pairwise
 
-from tiered_memory.language.terms import fold
-from tiered_memory.text.scripts import HAN
+from tiered_memory.language.terms import for_patterns
+from tiered_memory.text.scripts import HAN, has_chinese
 
 SLOTS = 1 << 17
 
 _TOKEN = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+(?:'[a-z]+)?|\d+|[?!:,\"“*=(){{}}\[\];/`]")
-_CHINESE = re.compile(f"[{HAN}]")
 _LONGEST_PHRASE = 3
 _STEM_LETTERS = 5
 _MOST_TOKENS = 120
@@ -32,7 +31,7 @@ def classes_in(sentence: str) -> frozenset[str]:
 
 def without_classes(sentence: str, names: Collection[str]) -> str:
     """The sentence, folded, with a space for each phrase of those classes."""
-    return _phrases_of(tuple(names)).sub(" ", fold(sentence).replace("’", "'"))
+    return _phrases_of(tuple(names)).sub(" ", for_patterns(sentence))
 
 
 def _features(sentence: str) -> Iterator[str]:
@@ -46,7 +45,7 @@ def _features(sentence: str) -> Iterator[str]:
     yield from map(" ".join, pairwise(["^", *words, "$"]))
     yield from classes
     # Once more for its language, or what English teaches about a class would be all that Chinese knows of it.
-    yield from (f"{name} in Chinese" for name in classes if _CHINESE.search(sentence))
+    yield from (f"{name} in Chinese" for name in classes if has_chinese(sentence))
     yield from map("+".join, combinations(classes, 2))
     yield from map("|".join, pairwise(["^", *parts, "$"]))
     # The classes in their order, whatever stands between them.
@@ -55,7 +54,7 @@ def _features(sentence: str) -> Iterator[str]:
 
 def _words(text: str) -> list[str]:
     """A Chinese character counts as a word, and all numbers as the same one."""
-    return ["0" if word.isdigit() else word for word in _TOKEN.findall(fold(text).replace("’", "'"))]
+    return ["0" if word.isdigit() else word for word in _TOKEN.findall(for_patterns(text))]
 
 
 def _parts(words: list[str]) -> Iterator[str]:

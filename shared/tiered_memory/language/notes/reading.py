@@ -10,7 +10,7 @@ from tiered_memory.language.notes.topics import points_back
 from tiered_memory.language.notes.worth import Note, may_last, only_wonders
 from tiered_memory.language.rules.clauses import LONGEST_SENTENCE, opening, own_words, without_markup
 from tiered_memory.language.rules.grammar import languages_of
-from tiered_memory.text.scripts import HAN
+from tiered_memory.text.scripts import HAN, has_chinese
 from tiered_memory.text.sentences import sentences
 from tiered_memory.text.tokens import estimate_tokens, one_line
 
@@ -19,7 +19,6 @@ Filter = Callable[[str], Mapping[str, float]]
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
 _BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
 _SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = (40, 2), (64, 3)  # tokens, for about thirty words, and sentences
-_CHINESE = re.compile(f"[{HAN}]")
 _PAUSE = re.compile(f"(?<=[{HAN}]) (?=[{HAN}])|，")
 """Chinese chat runs sentences together with spaces or commas, and an idle one would drown a lasting one."""
 _SHORTEST_CLAUSE, _LIKELY_CLAUSE = 5, 0.6  # characters; chance
@@ -43,7 +42,7 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     `among_people` is for words that were said to another person, and not to the assistant.
     """
     said = _own_sentences(text)
-    few_tokens, few_sentences = _SHORT_CHINESE_MESSAGE if _CHINESE.search(text) else _SHORT_MESSAGE
+    few_tokens, few_sentences = _SHORT_CHINESE_MESSAGE if has_chinese(text) else _SHORT_MESSAGE
     length = max(estimate_tokens(text) / few_tokens, len(said) / few_sentences, 1)
     is_short = length == 1 and not among_people
     for_length = _BAR_A_DOUBLING * min(math.log2(length), _MOST_DOUBLINGS)

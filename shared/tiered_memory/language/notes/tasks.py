@@ -2,7 +2,7 @@
 
 import re
 
-from tiered_memory.language.terms import fold
+from tiered_memory.language.terms import fold, for_patterns
 
 _OPENS = r"(?:^|[.!?。！？] ?)\W*(?:(?:ok(?:ay)?|so|and|please|pls|hi|hello|hey|(?:can|could) you|请|麻烦|你)[,.， ]*)*"
 _ORDERS_A_PIECE = (
@@ -40,15 +40,15 @@ _OPENS_BY_ASKING_IN_CHINESE = re.compile(
 
 
 def asks_for_a_piece(sentence: str) -> bool:
-    return _A_PIECE.search(_plain(sentence)) is not None and not is_for_every_time(sentence)
+    return _A_PIECE.search(for_patterns(sentence)) is not None and not is_for_every_time(sentence)
 
 
 def is_one_off(text: str) -> bool:
-    return _ONE_OFF.search(_plain(text)) is not None
+    return _ONE_OFF.search(for_patterns(text)) is not None
 
 
 def is_for_every_time(text: str) -> bool:
-    return _EVERY_TIME.search(_plain(text)) is not None
+    return _EVERY_TIME.search(for_patterns(text)) is not None
 
 
 def ends_in_a_question(text: str) -> bool:
@@ -66,8 +66,4 @@ def opens_by_asking(first_sentence: str) -> bool:
 
 
 def is_a_request(question: str) -> bool:
-    return _REQUEST.search(_plain(question)) is not None
-
-
-def _plain(text: str) -> str:
-    return fold(text).replace("’", "'")
+    return _REQUEST.search(for_patterns(question)) is not None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, LIMIT, ORDER, tasks
 from tiered_memory.language.notes.features import classes_in, without_classes
 from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
-from tiered_memory.text.scripts import HAN
+from tiered_memory.text.scripts import has_chinese
 
 _WORDS_ALONE = 2
 _LIKELY, _SURE = 0.65, 0.9
@@ -31,7 +31,6 @@ _OF_SOMEBODY = (*_PERSONAL, "they", "cannot", "never", "ceiling")
 _OF_SOMEBODYS_OWN = ("i", "we", "you", "kin", "onwards", "scope", "ailment", "ceiling")
 _NAMING_NOTHING = ("chose", "assent", "next", "work", "praise", "taste", "warmth")
 
-_CHINESE = re.compile(f"[{HAN}]")
 _LAID_OUT = re.compile(r"^\W*(?:\d+[.)、]\s*$|[#|>])|[:：]\W*$|[{}=]|\*\*")
 _CLAUSE_END = re.compile(r"[,;，；]| [-–—] ")
 _OPENS = r"^\W*(?:(?:and|but|so|also|ok(?:ay)?|alright|yes|well|now|then)\b\W*)*"
@@ -59,7 +58,7 @@ def may_last(note: Note, *, alone: bool, in_a_brief: bool) -> bool:
     classes = classes_in(note.text)
     if _is_unsettled(note, classes) or _is_for_one_task(note, classes, in_a_brief=in_a_brief):
         return False
-    if note.kind in (FACT, LIMIT) and classes.isdisjoint(_OF_SOMEBODY) and not _CHINESE.search(note.text):
+    if note.kind in (FACT, LIMIT) and classes.isdisjoint(_OF_SOMEBODY) and not has_chinese(note.text):
         return not alone and note.chance >= _LIKELY_OF_NOBODY and not tasks.is_a_question(note.text)
     if not _has_a_sign(note, classes):
         return not alone and note.chance >= _LIKELY
@@ -84,7 +83,7 @@ def _words_named(note: Note) -> int:
 
 
 def _has_a_sign(note: Note, classes: frozenset[str]) -> bool:
-    has_a_speaker = not classes.isdisjoint(_PERSONAL) or _CHINESE.search(note.text) is not None
+    has_a_speaker = not classes.isdisjoint(_PERSONAL) or has_chinese(note.text)
     return not classes.isdisjoint(_SIGNS[note.kind]) or (has_a_speaker and _WEAK_SIGNS.get(note.kind) in classes)
 
 
@@ -121,7 +120,7 @@ def _stands_alone(note: Note, classes: frozenset[str]) -> bool:
         return False
     if note.kind == LIMIT and not classes.isdisjoint(_HEALTH) and not classes.isdisjoint(("kin", "they")):
         return True
-    if _CHINESE.search(note.text):
+    if has_chinese(note.text):
         return not classes.isdisjoint(_PERSONAL)
     is_a_mood = "fleeting" in classes and classes.isdisjoint(_HEALTH)
     return bool(_ABOUT_ONESELF.match(note.text)) and not is_a_mood
