@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tiered_memory.language.chinese import simplified
-from tiered_memory.language.rules.clauses import normalised, opening, own_words, sentences, statements, without_markup
+from tiered_memory.language.rules.clauses import (
+    in_own_characters,
+    normalised,
+    opening,
+    own_words,
+    sentences,
+    statements,
+    without_markup,
+)
 from tiered_memory.language.rules.dialogue import topic_of
 from tiered_memory.language.rules.grammar import Language, language, languages_of
 from tiered_memory.text.scripts import has_chinese
@@ -56,10 +64,8 @@ def claims(text: str, *, after: str = "") -> list[Claim]:
     folded = simplified(written)
     found: list[Claim] = []
     for sentence in sentences(own_words(without_markup(folded, rules), rules), rules):
-        start = folded.find(sentence)
-        as_written = written[start : start + len(sentence)] if start >= 0 else sentence
         if not rules.part("unreal").search(sentence):
-            found += _claims_in(sentence, as_written, rules)
+            found += _claims_in(sentence, in_own_characters(sentence, folded, written), rules)
     return found
 
 

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
-from tiered_memory.language.rules.grammar import Language
+from tiered_memory.language.chinese import simplified
+from tiered_memory.language.rules.grammar import Language, languages_of
+
+T = TypeVar("T")
 
 LONGEST_TEXT = 10_000
 LONGEST_SENTENCE = 600
@@ -47,6 +51,30 @@ def sentences(text: str, language: Language) -> list[str]:
     text = language.part("naming").sub(language.grammar["named"], text)
     found = (sentence.strip() for sentence in language.part("sentence_break").split(text))
     return [sentence for sentence in found if 1 < len(sentence) <= LONGEST_SENTENCE]
+
+
+def in_own_characters(sentence: str, folded: str, written: str) -> str:
+    """A sentence of `folded`, which is `written` in simplified characters, as its writer typed it."""
+    start = folded.find(sentence)
+    return written[start : start + len(sentence)] if start >= 0 else sentence
+
+
+def read_cued(text: str, cue: str, read: Callable[[str, str, Language], Iterator[T]]) -> list[T]:
+    """What `read` finds in the writer's own sentences that have the cue. It gets each simplified, and as written."""
+    written = opening(text)
+    language = languages_of(written)[0]
+    folded = simplified(written)
+    is_cued = language.part(cue).search
+    if not is_cued(folded):
+        return []
+    prose = without_markup(folded, language)
+
+    def found_in(part: str) -> Iterator[T]:
+        for sentence in filter(is_cued, sentences(part, language)):
+            yield from read(sentence, in_own_characters(sentence, folded, written), language)
+
+    # Telling the writer's own words from the rest is slow, so it is done only when something was found.
+    return list(found_in(own_words(prose, language))) if any(found_in(prose)) else []
 
 
 def statements(sentence: str, language: Language) -> Iterator[Clause]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tiered_memory.language.chinese import simplified
-from tiered_memory.language.rules.clauses import normalised, opening, own_words, sentences, without_markup
+from tiered_memory.language.rules.clauses import normalised, read_cued
 from tiered_memory.language.rules.grammar import Language, languages_of
 from tiered_memory.language.terms import terms
 from tiered_memory.text.scripts import has_chinese
@@ -38,23 +38,11 @@ class Parting:
 
 
 def partings(text: str) -> list[Parting]:
-    written = opening(text)
-    rules = languages_of(written)[0]
-    text = simplified(written)
-    if not rules.part("may_part").search(text):
-        return []
-    prose = without_markup(text, rules)
-
-    def partings_in(part: str) -> Iterator[Parting]:
-        for sentence in filter(rules.part("may_part").search, sentences(part, rules)):
-            start = text.find(sentence)
-            as_written = written[start : start + len(sentence)] if start >= 0 else sentence
-            yield from _partings(normalised(sentence, rules), as_written, rules)
-
-    return list(partings_in(own_words(prose, rules))) if any(partings_in(prose)) else []
+    return read_cued(text, "may_part", _partings)
 
 
 def _partings(sentence: str, as_written: str, rules: Language) -> Iterator[Parting]:
+    sentence = normalised(sentence, rules)
     for listed in rules.grammar["partings"]:
         if not rules.regex(listed["cue"]).search(sentence):
             continue

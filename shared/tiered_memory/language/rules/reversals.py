@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tiered_memory.language.chinese import simplified
-from tiered_memory.language.rules.clauses import normalised, opening, own_words, sentences, without_markup
+from tiered_memory.language.rules.clauses import normalised, opening, read_cued
 from tiered_memory.language.rules.grammar import Language, languages_of
 from tiered_memory.language.terms import terms
 from tiered_memory.text.scripts import has_chinese
@@ -103,21 +103,7 @@ class Reversal:
 
 
 def reversals(text: str) -> list[Reversal]:
-    written = opening(text)
-    rules = languages_of(written)[0]
-    text = simplified(written)
-    if not rules.part("may_reverse").search(text):
-        return []
-    prose = without_markup(text, rules)
-
-    def reversals_in(part: str) -> Iterator[Reversal]:
-        for sentence in filter(rules.part("may_reverse").search, sentences(part, rules)):
-            start = text.find(sentence)
-            as_written = written[start : start + len(sentence)] if start >= 0 else sentence
-            if _is_meant(sentence, rules):
-                yield from _moves(normalised(sentence, rules), as_written, rules)
-
-    return list(reversals_in(own_words(prose, rules))) if any(reversals_in(prose)) else []
+    return read_cued(text, "may_reverse", _moves)
 
 
 def taste(words: str) -> tuple[frozenset[str], frozenset[str]]:
@@ -135,6 +121,9 @@ def _is_meant(sentence: str, rules: Language) -> bool:
 
 
 def _moves(sentence: str, as_written: str, rules: Language) -> Iterator[Reversal]:
+    if not _is_meant(sentence, rules):
+        return
+    sentence = normalised(sentence, rules)
     for move in _NAMING_MOVES:
         for pattern in rules.grammar[move]:
             for match in rules.regex(pattern).finditer(sentence):
