@@ -15,6 +15,7 @@ from tiered_memory.retention import forget
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import conversations
 from tiered_memory.storage import browse, items, memories, messages, sessions
+from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.types import Conversation, Id, Item, Memory, Message, Source, Status
@@ -112,7 +113,7 @@ class Browser:
         ids = [name for name, key in keys.items() if key is None and isinstance(name, str) and name.isprintable()]
 
         def lasts(expires_at: int | None) -> bool:
-            return expires_at is None or expires_at > now
+            return not has_expired(expires_at, now)
 
         said = messages.by_keys(sql, {key for key in keys.values() if key})
         found: dict[str | Source, Record | Memory | Item] = {

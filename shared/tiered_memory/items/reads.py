@@ -10,6 +10,7 @@ from tiered_memory.items.scores import scores
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import items
+from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.items import Namespace, Place, StoredItem
 from tiered_memory.types import Item
 
@@ -24,7 +25,7 @@ class Match(NamedTuple):
 def get(store: Store, tenant: str, namespace: Namespace, key: str) -> StoredItem | None:
     now = store.now()
     found = items.at_paths(store.database, tenant, [items.path_of(namespace, key)])
-    return next((each for each in found if each.expires_at is None or each.expires_at > now), None)
+    return next((each for each in found if not has_expired(each.expires_at, now)), None)
 
 
 def search(

@@ -11,6 +11,7 @@ from tiered_memory.errors import StorageUnavailable
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.runtime.store import Store
 from tiered_memory.storage import items, tombstones, users
+from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.items import Namespace, StoredItem
 from tiered_memory.storage.links import Statement
 from tiered_memory.storage.memories import StoredMemory
@@ -133,7 +134,7 @@ def _write(scope: Scope, puts: Sequence[Put], write: Write) -> None:
 
 
 def _stored(write: Write, put: Put, value: dict[str, Any], old: StoredItem | None) -> StoredItem:
-    continued = old is not None and (old.expires_at is None or old.expires_at > write.now)
+    continued = old is not None and not has_expired(old.expires_at, write.now)
     created_at, updated_at = put.times or (old.created_at if old and continued else write.now, write.now)
     return StoredItem(
         owner=write.owner,

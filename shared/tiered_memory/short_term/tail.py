@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from tiered_memory.archive.heads import NEVER
 from tiered_memory.providers.parts import dicts_in
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import transcript
@@ -13,7 +14,6 @@ from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sessions import StoredSession
 from tiered_memory.storage.sql import Sql
 
-NEVER = 2**62
 _BYTES_A_MESSAGE = 1500
 _MOST_NEW_MESSAGES = 64
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import messages, sessions
-from tiered_memory.storage.columns import to_json
+from tiered_memory.storage.columns import has_expired, to_json
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.redis_cache import LARGEST
 from tiered_memory.storage.sql import Sql
@@ -32,7 +32,7 @@ def newest_first(scope: Scope, session: str, stamp: int, now: int) -> Iterator[S
             if current is None or current.stamp != stamp:  # an erase may have purged Redis just before that put
                 scope.store.redis.purge(scope.owner)
     while True:
-        yield from (stored for stored in page if stored.expires_at is None or stored.expires_at > now)
+        yield from (stored for stored in page if not has_expired(stored.expires_at, now))
         if len(page) < size:
             return
         size *= 2

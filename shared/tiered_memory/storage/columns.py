@@ -30,6 +30,10 @@ def moment(micros: int) -> datetime:
     return _EPOCH + micros * _MICROSECOND
 
 
+def has_expired(expires_at: int | None, now: int) -> bool:
+    return expires_at is not None and expires_at <= now
+
+
 def key_hash(*parts: str) -> str:
     """A key of fixed size for ids of any length. Distinct lists of parts give distinct keys."""
     listed = f"[{', '.join(map(encode_basestring_ascii, parts))}]"  # as `json.dumps` writes it, in a third of the time

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, false, func, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, ScalarSelect, Select, bindparam, false, func, select, tuple_, update
 
-from tiered_memory.storage.sql import Sql, mine
+from tiered_memory.storage.sql import Sql, mine, unexpired
 from tiered_memory.storage.tables import messages, sessions
 
 _ALL = 2**62
@@ -22,8 +22,8 @@ class Listed(NamedTuple):
 
 
 def _transcript(session: ColumnElement[str], column: ColumnElement[Any]) -> Select[Any]:
-    unexpired = or_(messages.c.expires_at.is_(None), messages.c.expires_at > bindparam("now"))
-    return select(column).where(mine(messages), messages.c.session == session, messages.c.cleared == false(), unexpired)
+    shown = messages.c.cleared == false(), unexpired(messages)
+    return select(column).where(mine(messages), messages.c.session == session, *shown)
 
 
 def _first(query: Select[Any]) -> ScalarSelect[Any]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, and_, bindparam, delete, or_, select, update
+from sqlalchemy import Select, and_, bindparam, delete, select, update
 
 from tiered_memory.storage.chunks import Space
 from tiered_memory.storage.columns import key_hash, moment
 from tiered_memory.storage.database import Database
-from tiered_memory.storage.sql import Sql, among, mine
+from tiered_memory.storage.sql import Sql, among, mine, unexpired
 from tiered_memory.storage.tables import chunks, items, tombstones, vectors
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Item
@@ -89,7 +89,7 @@ def _range(prefix: Namespace) -> dict[str, str]:
 
 _c = items.c
 _STORED = select(*(_c[name] for name in StoredItem._fields))
-_UNEXPIRED = or_(_c.expires_at.is_(None), _c.expires_at > bindparam("now"))
+_UNEXPIRED = unexpired(items)
 _IN_TENANT = _c.tenant_key == bindparam("tenant")
 _IN_RANGE = and_(_c.path >= bindparam("start"), _c.path < bindparam("stop"))
 _AT_PATHS = _STORED.where(_IN_TENANT, among(_c.path))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-from sqlalchemy import Select, bindparam, case, delete, func, or_, select, update
+from sqlalchemy import Select, bindparam, case, delete, func, select, update
 
 from tiered_memory.storage import sessions
 from tiered_memory.storage.columns import key_hash, micros, moment, to_json
-from tiered_memory.storage.sql import Row, Sql, among, mine, padded_batches
+from tiered_memory.storage.sql import Row, Sql, among, mine, padded_batches, unexpired
 from tiered_memory.storage.tables import messages
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Message
@@ -124,7 +124,7 @@ _STORED = select(
     *(_c.item, _c.session_id, _c.message_id, _c.role, _c.name, _c.at, _c.metadata, _c.body),
     *(_c.expires_at, _c.cleared, _c.recallable, _c.learned, _c.weight, _c.copy_of),
 ).where(mine(messages))
-_UNEXPIRED = or_(_c.expires_at.is_(None), _c.expires_at > bindparam("now"))
+_UNEXPIRED = unexpired(messages)
 _IN_SESSION = _c.session == bindparam("of_session")
 _NEWEST = (
     _STORED.where(_IN_SESSION, _c.cleared == False, _c.item < bindparam("before"), _UNEXPIRED)  # noqa: E712

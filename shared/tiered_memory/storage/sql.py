@@ -5,7 +5,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, or_
 
 from tiered_memory.storage import driver, tables
 from tiered_memory.storage.database import Database
@@ -23,6 +23,10 @@ _MOST_HELD = 256
 
 def mine(table: Table) -> ColumnElement[bool]:
     return table.c.owner == bindparam("me")
+
+
+def unexpired(table: Table) -> ColumnElement[bool]:
+    return or_(table.c.expires_at.is_(None), table.c.expires_at > bindparam("now"))
 
 
 def among(column: ColumnElement[Any]) -> ColumnElement[bool]:

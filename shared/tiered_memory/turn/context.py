@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tiered_memory.archive import cache as index_cache
-from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.archive.heads import MESSAGE, NEVER
 from tiered_memory.inputs.where import Where
 from tiered_memory.language.salience import looks_back
 from tiered_memory.long_term import profile
@@ -14,9 +14,9 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term import tail
 from tiered_memory.short_term.sizes import message_tokens
 from tiered_memory.short_term.summary import Digest
-from tiered_memory.short_term.tail import NEVER
 from tiered_memory.short_term.window import Earlier, Window
 from tiered_memory.storage import messages, sessions, users
+from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.sql import Sql
 from tiered_memory.turn import place, report, running
 from tiered_memory.turn.budget import Assembly, Setting
@@ -156,7 +156,7 @@ class _Call:
 
     def _digest(self) -> Digest:
         working = Digest(**self._row.digest) if self._row and self._row.digest else Digest()
-        return Digest() if working.expires_at is not None and working.expires_at <= self._now else working
+        return Digest() if has_expired(working.expires_at, self._now) else working
 
     def _expiries(self, opening: Opening) -> Iterator[int | None]:
         """When something that the opening may quote expires."""

@@ -17,6 +17,7 @@ from tiered_memory.long_term import fields, removal
 from tiered_memory.runtime.scope import Scope, in_micros
 from tiered_memory.runtime.step import Step
 from tiered_memory.storage import memories, sessions
+from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.memories import INFERENCE, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
@@ -132,7 +133,7 @@ def _known(scope: Scope, turns: Sequence[Turn]) -> list[StoredMemory]:
         stated |= {each.id: each for each in memories.page(scope.sql, kind=kind, status="active")}
     chosen = sorted(sorted(stated.values(), key=bearing)[-_MOST_KNOWN:], key=lambda each: each.item)
     inferred = memories.page(scope.sql, kind=INFERENCE, status="active")[-_MOST_KNOWN_INFERENCES:]
-    return [each for each in chosen + inferred if each.expires_at is None or each.expires_at > now]
+    return [each for each in chosen + inferred if not has_expired(each.expires_at, now)]
 
 
 def _ask(scope: Scope, turns: Sequence[Turn], known: Mapping[str, Memory]) -> Reply | None:

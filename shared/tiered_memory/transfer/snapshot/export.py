@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from tiered_memory.long_term import expiry
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import items, memories, messages, sessions, tombstones, users
+from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.sessions import StoredSession
@@ -82,7 +83,7 @@ def _sessions(sql: Sql, after: str | None, now: int) -> list[SessionRecord]:
 
 def _session(row: StoredSession, now: int) -> SessionRecord:
     working = None
-    if row.digest and not _has_expired(row.digest.get("expires_at"), now):
+    if row.digest and not has_expired(row.digest.get("expires_at"), now):
         working = WorkingMemory.model_construct(through_position=row.digested_to, **row.digest)
     return SessionRecord.model_construct(
         id=row.session_id,
@@ -98,14 +99,10 @@ def _session(row: StoredSession, now: int) -> SessionRecord:
 
 def _message(stored: StoredMessage, now: int) -> Record:
     """One that has expired, but is not swept away yet, leaves only what the sweep would leave."""
-    if not _has_expired(stored.expires_at, now):
+    if not has_expired(stored.expires_at, now):
         return MessageRecord.of(stored)
     session = sessions.key_of(stored.session_id)
     fingerprint = messages.fingerprint(stored.message)
     return ForgottenRecord.of(
         Tombstone(stored.key, session, stored.item, wide_mark=fingerprint, cleared=stored.cleared)
     )
-
-
-def _has_expired(expires_at: int | None, now: int) -> bool:
-    return expires_at is not None and expires_at <= now
