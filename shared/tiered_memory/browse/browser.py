@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import get_args
 
 from tiered_memory.browse import pages
 from tiered_memory.browse.rehearsal import rehearse
@@ -18,7 +17,7 @@ from tiered_memory.storage import browse, items, memories, messages, sessions
 from tiered_memory.storage.columns import has_expired
 from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.messages import StoredMessage
-from tiered_memory.types import Conversation, Id, Item, Memory, Message, Source, Status
+from tiered_memory.types import Conversation, Id, Item, Memory, Message, Source
 
 
 class Browser:
@@ -86,8 +85,7 @@ class Browser:
         limit: int = 50,
     ) -> Page[Memory]:
         """A page of memories, by default the newest. The arguments work as those of `messages` do."""
-        if status is not None and status not in get_args(Status):
-            raise InvalidInput(f"status must be one of {', '.join(get_args(Status))}.")
+        status = checks.optional_status(status)
         needle = _needle(containing)
         read = partial(
             browse.memories_in,

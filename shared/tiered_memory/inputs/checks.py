@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from tiered_memory.errors import InvalidInput
 from tiered_memory.text.strings import well_formed
+from tiered_memory.types import Status
 
 MAX_TEXT_BYTES = 8 * 2**20
 MAX_METADATA_BYTES = 2**20
@@ -55,6 +56,12 @@ def count(value: object, what: str, *, least: int = 0, most: int = MAX_COUNT) ->
 
 def optional_count(value: object, what: str) -> int | None:
     return None if value is None else count(value, what)
+
+
+def optional_status(value: object) -> str | None:
+    if value is not None and value not in get_args(Status):
+        raise InvalidInput(f"status must be one of {', '.join(get_args(Status))}.")
+    return None if value is None else str(value)
 
 
 def flag(value: object, what: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 from tiered_memory.archive.heads import MESSAGE
 from tiered_memory.errors import InvalidInput, NotFound
@@ -18,7 +18,7 @@ from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.sql import Sql
 from tiered_memory.storage.write import Write
 from tiered_memory.text.strings import map_strings
-from tiered_memory.types import Memory, Status
+from tiered_memory.types import Memory
 
 _TESTED_AT_ONCE = 500
 
@@ -57,7 +57,7 @@ def remember(
 
     def work(write: Write) -> Memory:
         removal.expire(store, write)
-        bases = [_existing(write, each) for each in draft.derived_from]
+        bases = [existing(write, each) for each in draft.derived_from]
         own_expiry = None if pinned and lifetime is None else scope.expiry(draft.kind, write.now, lifetime)
         expiries = [each for each in (own_expiry, *(base.expires_at for base in bases)) if each is not None]
         stated = [ledger.statement(write, write.now if time is None else micros(time))]
@@ -71,7 +71,7 @@ def remember(
 def resolve(scope: Scope, id: str, accept: bool) -> Memory:
     def work(write: Write) -> Memory:
         removal.expire(scope.store, write)
-        change = _existing(write, id)
+        change = existing(write, id)
         if change.status != "pending":
             raise InvalidInput(f"That memory is {change.status}, not pending. pending() lists the changes that wait.")
         write.audit("accept" if accept else "reject", [id])
@@ -105,7 +105,7 @@ def raise_reminders(scope: Scope) -> list[Memory]:
 def pin(scope: Scope, id: str, pinned: bool) -> Memory:
     def work(write: Write) -> Memory:
         removal.expire(scope.store, write)
-        memory = _existing(write, id)
+        memory = existing(write, id)
         status = "active" if pinned and memory.status == "archived" else memory.status
         write.audit("pin" if pinned else "unpin", [id])
         return ledger.save(scope.store, write, replace(memory, pinned=pinned, status=status)).public()
@@ -129,19 +129,18 @@ def history(scope: Scope, key: str) -> list[Memory]:
 
 
 def get(scope: Scope, id: str) -> Memory:
-    return _existing(scope.sql, id, _unswept(scope)).public()
+    return existing(scope.sql, id, _unswept(scope)).public()
 
 
 def page(scope: Scope, *, kind: object, status: object, where: object, limit: object, after: object) -> list[Memory]:
-    if status is not None and status not in get_args(Status):
-        raise InvalidInput(f"status must be one of {', '.join(get_args(Status))}.")
+    status = checks.optional_status(status)
     wanted = checks.optional_identifier(kind, "kind")
     most, last = checks.optional_count(limit, "limit"), checks.optional_identifier(after, "after")
     condition = checked_where(where)
     sweep = _unswept(scope)
-    stored_status = None if status is None or sweep.changed else str(status)
+    stored_status = None if sweep.changed else status
     read = partial(memories.page, scope.sql, kind=wanted, status=stored_status)
-    start = 0 if last is None else _existing(scope.sql, last).item
+    start = 0 if last is None else existing(scope.sql, last).item
     if condition is None and not sweep.gone:
         return [each.public() for each in read(after=start, limit=most)]
     found: list[StoredMemory] = []
@@ -157,7 +156,7 @@ def _unswept(scope: Scope) -> expiry.Sweep:
     return expiry.due(scope.sql, profile.settled(scope, users.read(scope.sql)), scope.store.now())
 
 
-def _existing(sql: Sql, id: str, sweep: expiry.Sweep | None = None) -> StoredMemory:
+def existing(sql: Sql, id: str, sweep: expiry.Sweep | None = None) -> StoredMemory:
     stored = memories.by_ids(sql, [id]) if id.isprintable() else []
     found = sweep.over(stored) if sweep else stored
     if not found:

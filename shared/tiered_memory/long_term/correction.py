@@ -5,12 +5,13 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from tiered_memory.errors import InvalidInput, NotFound
+from tiered_memory.errors import InvalidInput
 from tiered_memory.inputs import checks
 from tiered_memory.language.rules import dialogue, extract
 from tiered_memory.language.rules.findings import key_part
 from tiered_memory.language.terms import terms
 from tiered_memory.long_term import changes, ledger, removal
+from tiered_memory.long_term.calls import existing
 from tiered_memory.long_term.demotion import demote
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
@@ -66,12 +67,10 @@ def correct(scope: Scope, id: str, text: str, *, key: object, value: object) -> 
 
 
 def _correctable(write: Write, id: str) -> StoredMemory:
-    found = memories.by_ids(write, [id]) if id.isprintable() else []
-    if not found:
-        raise NotFound("This user has no memory with that id. It may have expired or been forgotten.")
-    if found[0].status == "rejected":
+    memory = existing(write, id)
+    if memory.status == "rejected":
         raise InvalidInput("That memory was already corrected or rejected. Correct the one that replaced it.")
-    return found[0]
+    return memory
 
 
 def _following_its_text(write: Write, wrong: StoredMemory, text: str) -> StoredMemory:
