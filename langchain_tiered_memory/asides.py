@@ -31,7 +31,7 @@ def opening_bounds(messages: Sequence[BaseMessage], given: int, last: Bounds | N
     before = messages[: max(0, len(messages) - given)]
     found = mark(before, last, looking=not last["finished"]) if last else []
     named = _named(messages)
-    earlier = named[: len(named) - len(state.trailing_questions(named))]
+    earlier = state.answered(named)
     question = named[-1].id if len(earlier) < len(named) else None
     return Bounds(earlier=earlier[-1].id if earlier else None, question=question, asides=found, finished=False)
 

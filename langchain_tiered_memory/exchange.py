@@ -77,7 +77,7 @@ class Exchange:
 
     def _from_input(self) -> Any:
         """The turn is not in the transcript, or the application keeps its own history."""
-        only_asks = len(state.trailing_questions(self._given)) == len(self._given)
+        only_asks = not state.answered(self._given)
         if self._has_two_parts and only_asks:
             history = self._speaker.history(self._given)
             if isinstance(history, str):

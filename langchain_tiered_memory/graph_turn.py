@@ -15,12 +15,12 @@ from langchain_tiered_memory.said import said_to
 from langchain_tiered_memory.seen import USUAL_OUTPUT_KEYS, is_reply, seen
 from langchain_tiered_memory.state import (
     ASIDE,
+    answered,
     as_messages,
     identified,
     made_id,
     spoken,
     text_of,
-    trailing_questions,
     turns_of,
 )
 
@@ -208,8 +208,7 @@ class GraphTurn:
 
     def _history(self) -> list[BaseMessage]:
         """In turns that were not watched, only a name tells an agent's message from the user's."""
-        answered = self._earlier[: len(self._earlier) - len(trailing_questions(self._earlier))]
-        return seen(answered, is_users=lambda each: not each.name, unwritten_too=not self._writers)
+        return seen(answered(self._earlier), is_users=lambda each: not each.name, unwritten_too=not self._writers)
 
     def _catch_up(self, conversation: Conversation) -> None:
         """Store the earlier turns that the transcript lacks: a resent history, or turns in which no node had memory."""

@@ -57,8 +57,12 @@ def instructions_in(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 def trailing_questions(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The user's messages that nothing has answered yet."""
-    answered = list(dropwhile(lambda message: role_of(message) == "user", reversed(messages)))
-    return list(messages[len(answered) :])
+    return list(messages[len(answered(messages)) :])
+
+
+def answered(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """All that precedes the trailing questions."""
+    return list(dropwhile(lambda message: role_of(message) == "user", reversed(messages)))[::-1]
 
 
 def last_question(messages: Sequence[BaseMessage]) -> int | None:
@@ -68,7 +72,7 @@ def last_question(messages: Sequence[BaseMessage]) -> int | None:
 
 def start_of_last_turn(messages: Sequence[BaseMessage]) -> int:
     last = last_question(messages)
-    return 0 if last is None else last + 1 - len(trailing_questions(messages[: last + 1]))
+    return 0 if last is None else len(answered(messages[: last + 1]))
 
 
 def turns_of(messages: Sequence[BaseMessage]) -> list[Sequence[BaseMessage]]:

@@ -30,7 +30,7 @@ def opening_progress(messages: Sequence[BaseMessage]) -> Progress:
     """Input that holds a reply is a resent history. Any other is new, even if the same was said before."""
     salt = uuid.uuid4().hex
     said = state.spoken(state.identified(messages, salt))
-    history = said[: len(said) - len(state.trailing_questions(said))]
+    history = state.answered(said)
     replied = any(role_of(message) == "assistant" for message in history)
     return Progress(resent=[message.id or "" for message in history] if replied else [], saved={}, salt=salt)
 

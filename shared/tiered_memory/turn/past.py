@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tiered_memory.archive.filters import Filters
 from tiered_memory.archive.metadata import MetadataFilter
@@ -16,6 +16,8 @@ from tiered_memory.storage import users
 from tiered_memory.storage.users import User
 from tiered_memory.turn.block import Line
 from tiered_memory.types import Message
+
+T = TypeVar("T")
 
 
 class InView(NamedTuple):
@@ -90,11 +92,15 @@ def lines(
         searched = recalled.searched if own else searched
         by_chance &= recalled.by_chance or not recalled.cards
         found.append([_Found(card, None if own else source.identity.user_id) for card in recalled.cards])
-    # Scores of two users are not comparable, so their cards take turns.
-    in_turns = [each for each in chain.from_iterable(zip_longest(*found)) if each]
-    shown = _in_time_order(in_turns[:most])
-    own_lines = [line for line, each in zip(shown, in_turns, strict=False) if each.sharer is None]
+    best = in_turns(found)[:most]
+    shown = _in_time_order(best)
+    own_lines = [line for line, each in zip(shown, best, strict=True) if each.sharer is None]
     return Past(shown, degraded, own_lines, searched, by_chance)
+
+
+def in_turns(found: Sequence[Sequence[T]]) -> list[T]:
+    """Scores of two users are not comparable, so their hits take turns."""
+    return [each for each in chain.from_iterable(zip_longest(*found)) if each is not None]
 
 
 def _in_time_order(found: Sequence[_Found]) -> list[Line]:
