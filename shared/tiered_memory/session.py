@@ -151,7 +151,7 @@ class Session:
     amessages = twin(messages)
     acontext = twin(context)
     aset_goal = twin(set_goal, writes=True)
-    aupdate = twin(update)
+    aupdate = twin(update, writes=True)
     aclear = twin(clear, writes=True)
     aforget = twin(forget, writes=True)
     adelete = twin(delete, writes=True)

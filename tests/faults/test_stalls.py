@@ -70,6 +70,24 @@ async def test_async_reads_pass_any_number_of_waiting_writes(store_args, memory)
     assert all(await asyncio.gather(*waiting))
 
 
+@pytest.mark.parametrize("call", ["update", "would_forget"])
+async def test_async_reads_pass_the_other_calls_that_wait_for_a_lock(store_args, memory, call):
+    ana = memory.user("ana")
+    chat = ana.session("chat")
+    chat.add(said("note first"))
+    known = ana.remember("Keeps bees")
+    calls = {"update": lambda: chat.aupdate(title="Bees"), "would_forget": lambda: ana.browse().awould_forget(known.id)}
+
+    with locked(store_args["url"]):
+        waiting = [asyncio.create_task(calls[call]()) for _ in range(THREADS + 10)]
+        await asyncio.sleep(0.1)
+        context = await asyncio.wait_for(chat.acontext(), SOON)
+        assert not any(each.done() for each in waiting)
+
+    assert context.messages[-1].text == "note first"
+    await asyncio.gather(*waiting)
+
+
 async def test_calls_that_time_out_in_a_stall_take_few_threads_and_are_not_written_later(store_args, memory):
     chat = memory.user("ana").session("chat")
     chat.add(said("note first"))

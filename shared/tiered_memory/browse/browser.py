@@ -160,7 +160,7 @@ class Browser:
     amessages = twin(messages)
     amemories = twin(memories)
     afind = twin(find)
-    awould_forget = twin(would_forget)
+    awould_forget = twin(would_forget, writes=True)
 
 
 def _name(name: object) -> str | Source:
