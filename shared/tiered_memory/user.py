@@ -268,7 +268,7 @@ class UserMemory:
 
         Args:
             path: A file, a folder of notes, or a git repository.
-            format: "json", "csv", "markdown", "text", "notes" or "git". By default it is detected.
+            format: "json", "csv", "chat", "markdown", "text", "notes" or "git". By default it is detected.
             session: Put all messages into this conversation.
             encoding: One of Python's codecs. By default it is detected.
             date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/25.
