@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tiered_memory.language.notes import DECISION, ORDER
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.language.rules.claims import claims, plain_claims
+from tiered_memory.language.rules.dialogue import topic_of
 from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding, key_part
 from tiered_memory.language.rules.news import News
 from tiered_memory.language.rules.partings import Parting
@@ -25,20 +26,22 @@ _LONGEST_ORDER = 80
 
 
 class Parted(NamedTuple):
-    """The words that left a key with no value, or that put a memory in doubt."""
+    """The words that left a key with no value, ended an order, or put a memory in doubt."""
 
     source: StoredMessage
     sentence: str
 
 
-def record(recorder: Recorder, source: StoredMessage, findings: Sequence[Finding], said: Sequence[Reversal]) -> None:
+def record(
+    recorder: Recorder, source: StoredMessage, findings: Sequence[Finding], said: Sequence[Reversal]
+) -> list[Parted]:
     """Record what the rules found in one message, and end what that message takes back."""
     orders = [finding for finding in findings if finding.kind == _INSTRUCTION]
-    if said or orders:
-        findings = [*findings, *_end_instructions(recorder, source, orders, said)]
-    for finding in findings:
+    successors, parted = _end_instructions(recorder, source, orders, said) if said or orders else ([], [])
+    for finding in [*findings, *successors]:
         if _applies(recorder, source, finding):
             recorder.record(source, _among_tastes(recorder, source, finding))
+    return parted
 
 
 def end_facts(recorder: Recorder, source: StoredMessage, said: Sequence[Parting]) -> list[Parted]:
@@ -61,9 +64,10 @@ def is_unsettled_by(recorder: Recorder, source: StoredMessage, news: News) -> bo
 
     def bears_on(memory: StoredMemory) -> bool:
         is_an_order = memory.kind == _INSTRUCTION or memory.lasting in (ORDER, DECISION)
-        return memory.key in news.keys or (is_an_order and news.calls_off(memory.text))
+        return topic_of(memory.key or "") in in_doubt or (is_an_order and news.calls_off(memory.text))
 
     standing = memories.standing(recorder.write, not_ended_by=recorder.write.now)
+    in_doubt = news.keys - {topic_of(memory.key or "") for memory in standing if source.source in memory.said_in}
     return any(bears_on(memory) and can_end(recorder, source, memory) for memory in standing)
 
 
@@ -107,8 +111,8 @@ def _applies(recorder: Recorder, source: StoredMessage, finding: Finding) -> boo
 
 def _end_instructions(
     recorder: Recorder, source: StoredMessage, orders: Sequence[Finding], said: Sequence[Reversal]
-) -> list[Finding]:
-    """Gives the orders that take the place of those ended, where no rule has read them."""
+) -> tuple[list[Finding], list[Parted]]:
+    """Gives the orders that take the place of those ended, where no rule has read them, or else the ending words."""
     instructions = memories.page(recorder.write, kind=_INSTRUCTION, status="active")
     notes = memories.page(recorder.write, kind=NOTE, status="active")
     short_orders = [note for note in notes if note.lasting == ORDER and _says_one_thing(note)]
@@ -133,7 +137,8 @@ def _end_instructions(
             end(recorder, source, memory, Finding(words, confidence=CONFIDENCE, announces_change=True))
     repeated = [note for note in own_notes if says_no_more(note.text, [each.text for each in successors.values()])]
     removal.destroy(recorder.scope.store, recorder.write, repeated)
-    return list(successors.values())
+    last_words = [] if orders or successors else dict.fromkeys(words for _, words in ended.values())
+    return list(successors.values()), [Parted(source, words) for words in last_words]
 
 
 def _says_one_thing(note: StoredMemory) -> bool:

@@ -136,7 +136,7 @@ def commit(scope: Scope, write: Write, extractions: Sequence[Extraction]) -> lis
     for extraction in fresh:
         if extraction.amendment and extraction.amendment.turn.key in current:
             corrections.amend(recorder, extraction.source, extraction.amendment)
-        endings.record(recorder, extraction.source, extraction.findings, extraction.reversals)
+        parted += endings.record(recorder, extraction.source, extraction.findings, extraction.reversals)
         parted += endings.end_facts(recorder, extraction.source, extraction.partings)
         if extraction.news and endings.is_unsettled_by(recorder, extraction.source, extraction.news):
             parted.append(endings.Parted(extraction.source, extraction.news.text))

@@ -12,7 +12,7 @@ from tiered_memory.language.notes.reading import Filter, notes_in
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.language.notes.worth import Note
 from tiered_memory.language.rules.clauses import LONGEST_TEXT
-from tiered_memory.language.rules.findings import CONFIDENCE
+from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding
 from tiered_memory.learning.endings import Parted
 from tiered_memory.learning.extraction import Extraction, Reader, still_there
 from tiered_memory.learning.recorder import Recorder
@@ -30,6 +30,8 @@ class Noted(NamedTuple):
     note: Note
     question: StoredMessage | None = None
     """The assistant's turn, if the note quotes it."""
+    is_a_fallback: bool = False
+    """A rule has read the same, but whether that applies depends on what is stored."""
 
 
 class _FilterFailed(Exception):
@@ -43,11 +45,10 @@ def find(
     if scope.store.policy.note_filter is None:
         return [], None
     finder = _Finder(scope, read, _checked(scope.store.policy.note_filter))
-    learned: dict[int, list[str]] = {}
+    stated: dict[int, list[Finding]] = defaultdict(list)
     for extraction in extractions:
         # An ending leaves no memory to be shown, and a note of what it ends would stand unanswered.
-        stated = [finding.text for finding in extraction.findings if not finding.ends]
-        learned.setdefault(extraction.source.item, []).extend(stated)
+        stated[extraction.source.item] += [finding for finding in extraction.findings if not finding.ends]
     found: list[Noted] = []
     failure = None
     for stored in giving_way([each for each in read if each.recallable and each.message.role == "user"]):
@@ -56,12 +57,22 @@ def find(
         except _FilterFailed as error:
             failure = failure or (stored.item, f"Policy.note_filter failed: {error}")
         else:
-            found += [each for each in noted if not says_no_more(each.note.text, learned.get(stored.item, ()))]
+            found += _beside(stated[stored.item], noted)
     return found, failure
 
 
+def _beside(findings: Sequence[Finding], noted: Sequence[Noted]) -> list[Noted]:
+    """Those that the findings of their message may not make needless."""
+    certain = [each.text for each in findings if not (isinstance(each, RuleFinding) and each.only_if)]
+    return [
+        each._replace(is_a_fallback=says_no_more(each.note.text, [finding.text for finding in findings]))
+        for each in noted
+        if not says_no_more(each.note.text, certain)
+    ]
+
+
 def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequence[Extraction]) -> None:
-    """Call it before the extractions are committed: one of them may end the fact that a note repeats."""
+    """Fallbacks come after the extractions. The rest come before, since one may end the fact that a note repeats."""
     if not found:
         return
     current = still_there(write, [each for noted in found for each in (noted.source, noted.question) if each])
@@ -72,7 +83,7 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
             taught[said_in].append(memory)
     speakers = [each.source.message.name for each in extractions] + [each.source.message.name for each in found]
     recorder = Recorder(scope, write, speakers)
-    for source, note, question in found:
+    for source, note, question, _ in found:
         is_gone = any(each and each.key not in current for each in (source, question))
         finding = _as_finding(source, note)
         is_a_guests = recorder.attributed(source, finding) != finding
@@ -81,7 +92,7 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
 
 
 def commit_partings(scope: Scope, write: Write, parted: Sequence[Parted]) -> None:
-    """An ended fact is not shown, so the words that ended it are kept, whatever the filter made of them."""
+    """An ended memory is not shown, so the words that ended it are kept, whatever the filter made of them."""
     if not parted or scope.store.policy.note_filter is None:
         return
     recorder = Recorder(scope, write, [each.source.message.name for each in parted])
@@ -96,7 +107,7 @@ def _as_finding(source: StoredMessage, note: Note) -> Finding:
 
 
 def _store(recorder: Recorder, noted: Noted) -> None:
-    source, note, question = noted
+    source, note, question, _ = noted
     store, write = recorder.scope.store, recorder.write
     draft = recorder.draft(source, _as_finding(source, note), quotes=[question.source] if question else [])
     if NOTE not in store.policy.ttl:  # who limits how long messages are kept means their words

@@ -6,7 +6,7 @@ from tiered_memory.language.cues import is_small_talk
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, ORDER
 from tiered_memory.language.notes.features import classes_in
 from tiered_memory.language.notes.reading import Filter, judged
-from tiered_memory.language.notes.topics import points_back, topic_words, word_count
+from tiered_memory.language.notes.topics import points_outside, topic_words, word_count
 from tiered_memory.language.notes.worth import Note, named_in
 from tiered_memory.language.terms import fold
 from tiered_memory.text.sentences import sentences
@@ -88,7 +88,7 @@ def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note |
 
 def _needs_the_question(note: Note) -> bool:
     is_brief = word_count(topic_words(note.text)) <= _FEW_WORDS
-    leans = points_back(note.text) or bool(_NAMES_A_PLACE.search(fold(note.text)))
+    leans = points_outside(note.text) or any(each.search(fold(note.text)) for each in (_NAMES_A_PLACE, _TAKES_IT))
     return (is_brief or leans) if note.kind == DECISION else leans and (is_brief or note.kind == CHANGE)
 
 
@@ -117,7 +117,7 @@ def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
     if names_an_option and is_bare and _EITHER.search(question):
         return Note(text, DECISION, _LIKELY)
     least = _LEANING if names_an_option else _LIKELY
-    decides = alone.kind in (DECISION, CHANGE) and alone.chance >= least and (names_an_option or points_back(text))
+    decides = alone.kind in (DECISION, CHANGE) and alone.chance >= least and (names_an_option or points_outside(text))
     return alone._replace(chance=_LIKELY) if decides else None
 
 

@@ -50,6 +50,13 @@ def points_back(text: str) -> bool:
     return _POINTS_BACK.search(fold(text)) is not None
 
 
+def points_outside(text: str) -> bool:
+    """It points back before it has named anything itself: "scrap that", but not "Ann left, so drop her"."""
+    plain = fold(text)
+    pointer = _POINTS_BACK.search(plain)
+    return pointer is not None and word_count(topic_words(plain[: pointer.start()])) <= 1
+
+
 def states_a_taste(text: str) -> bool:
     return _TASTE.search(fold(text)) is not None
 

@@ -13,9 +13,11 @@ from tiered_memory.language.rules.grammar import Language, languages_of
 from tiered_memory.language.terms import terms
 from tiered_memory.text.scripts import has_chinese
 
-Move = Literal["withdrawal", "replacement_order", "permission", "cancellation", "instead", "that_order", "every_order"]
+Move = Literal[
+    "withdrawal", "replacement_order", "permission", "cancellation", "instead", "new_order", "that_order", "every_order"
+]
 _NAMING_MOVES: tuple[Move, ...] = ("replacement_order", "withdrawal", "permission", "cancellation")
-_BARE_MOVES: tuple[Move, ...] = ("instead", "that_order", "every_order")
+_BARE_MOVES: tuple[Move, ...] = ("instead", "new_order", "that_order", "every_order")
 
 
 @dataclass(frozen=True)
@@ -43,30 +45,27 @@ class Order:
 
     def meets(self, other: Order) -> bool:
         """An order for Go files says nothing about one for YAML, nor about the general rule."""
-        return not self.scope or bool(self.scope & other.scope)
+        return not self.scope or bool(self.scope & (other.scope | other.wanted))
 
     def contradicts(self, old: Order) -> bool:
         if not self.meets(old) or (old.scope and not self.scope):
             return False
         forbids_it = _names(self.forbidden, old.wanted) and _names(old.wanted, self.forbidden)
         allows_it = _names(self.wanted, old.forbidden) and _names(old.forbidden, self.wanted)
-        return forbids_it or allows_it or self._is_opposite_of(old)
+        return forbids_it or allows_it or self._is_an_alternative_to(old)
 
-    def _is_opposite_of(self, old: Order) -> bool:
-        """Tabs and spaces, asked of the same thing."""
+    def _is_an_alternative_to(self, old: Order) -> bool:
+        """Tabs and spaces, or euros and pounds, asked of the same thing."""
         for rules in languages_of(f"{self.text} {old.text}"):
-            for pair in rules.grammar["opposites"]:
-                either = rules.regex("|".join(pair))
-                new_side, old_side = (
-                    [bool(rules.regex(side).search(each.text)) for side in pair] for each in (self, old)
+            for alternatives in rules.grammar["alternatives"]:
+                new_ones, old_ones = (
+                    [each for each in alternatives if rules.regex(each).search(order.text)] for order in (self, old)
                 )
-                rest, old_rest = (_telling(either.sub(" ", each.text), rules) for each in (self, old))
-                if (
-                    sum(new_side) == sum(old_side) == 1
-                    and new_side != old_side
-                    and (rest == old_rest or rest & old_rest)
-                ):
-                    return True
+                if len(new_ones) == len(old_ones) == 1 and new_ones != old_ones:
+                    any_one = rules.regex("|".join(alternatives))
+                    rest, old_rest = (_telling(any_one.sub(" ", order.text), rules) for order in (self, old))
+                    if rest == old_rest or (rest | self.scope) & old_rest:
+                        return True
         return False
 
 
@@ -82,13 +81,15 @@ class Reversal:
 
     @property
     def gives_an_order(self) -> bool:
-        return self.move in ("replacement_order", "instead")
+        return self.move in ("replacement_order", "instead", "new_order")
 
     def names(self, order: Order) -> bool:
         said = Order.of(self.sentence)
         everything = order.wanted | order.forbidden | order.scope
         if self.about and not _names(self.about, everything):
             return False
+        if self.move == "new_order":
+            return said.contradicts(order)
         if self.move == "instead":
             kept = said.wanted & order.wanted
             return said.contradicts(order) or (said.meets(order) and len(kept) * 2 >= len(order.wanted) > len(kept))
