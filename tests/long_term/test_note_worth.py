@@ -6,7 +6,7 @@ from tiered_memory.language.notes import score_sentence
 from tiered_memory.language.notes.answers import answer_to
 from tiered_memory.language.notes.reading import notes_in
 
-IDLE = "The rain has not let up. The gutters are full. The street is empty."
+IDLE = "The rain has not let up. The gutters are full. The street is empty. The sky is low."
 
 
 def noted(text, score=score_sentence, **how):
@@ -21,6 +21,7 @@ def taking(sentence, kind, chance=0.99):
     ("kind", "idle", "lasting"),
     [
         ("decision", "Good, the overall plan is confirmed.", "Good, the ferry crossing is confirmed."),
+        ("decision", "The paint colour is locked in.", "We locked in sage for the hall."),
         ("decision", "We have to decide between slate and tile.", "We decided on slate over tile."),
         ("change", "Once the loan clears we quit the market stall.", "We quit the market stall."),
         ("order", "Perhaps a pie chart would be better.", "Always use pie charts."),
@@ -32,8 +33,8 @@ def taking(sentence, kind, chance=0.99):
     ],
 )
 def test_words_that_settle_nothing_make_no_note(kind, idle, lasting):
-    assert noted(idle, taking(idle, kind, 0.6)) == []
-    assert noted(lasting, taking(lasting, kind, 0.6)) == [lasting]
+    assert noted(idle, taking(idle, kind, 0.45)) == []
+    assert noted(lasting, taking(lasting, kind, 0.45)) == [lasting]
 
 
 def test_the_rules_of_a_brief_end_with_it_unless_they_say_otherwise():
@@ -56,6 +57,15 @@ def test_the_rules_of_a_brief_end_with_it_unless_they_say_otherwise():
 )
 def test_a_sentence_that_cannot_stand_alone_is_not_cut_from_a_longer_message(kind, sentence):
     assert noted(f"{IDLE} {sentence}", taking(sentence, kind)) == []
+
+
+def test_a_short_message_of_more_sentences_has_a_higher_bar():
+    aside = "cant leave him alone past teatime, he wanders."
+    said = f"sorry, got called away. {aside} anyway, the formula"
+
+    assert noted(said, taking(aside, "limit", 0.9)) == [said]
+    assert noted(said, taking(aside, "limit", 0.6)) == []
+    assert noted(aside, taking(aside, "limit", 0.6)) == [aside]
 
 
 def test_a_dependants_health_is_cut_with_the_sentence_that_names_them():

@@ -20,7 +20,7 @@ WEIGHTS = Path(notes.__file__).with_name("weights.npz")
 LABELS = (*notes.KINDS, "none")
 NONE = LABELS.index("none")
 STEPS, RATE, MOMENTUM, DECAY = 150, 200.0, 0.9, 3e-6
-VARIANTS, JUMBLES = 3, 2
+VARIANTS, JUMBLES = 1, 1
 IDLE_WEIGHT = 2.0
 """Idle sentences are far commoner in real talk than in the data."""
 FOLDS = 5

@@ -36,9 +36,9 @@ def learn(scope: Scope, job: Job) -> Step:
     noted, filter_failure = notes.find(scope, read, extractions)
 
     def commit(write: Write) -> None:
-        notes.commit(scope, write, [each for each in noted if not each.is_a_fallback], extractions)
+        notes.commit(scope, write, [each for each in noted if not each.waits_for_the_rules], extractions)
         parted = extraction.commit(scope, write, extractions)
-        notes.commit(scope, write, [each for each in noted if each.is_a_fallback], extractions)
+        notes.commit(scope, write, [each for each in noted if each.waits_for_the_rules], extractions)
         notes.commit_partings(scope, write, parted)
 
     parked = min(filter(None, (failure, filter_failure)), default=None)

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.errors import InvalidInput
 from tiered_memory.language.notes import CHANGE, KINDS, answers
-from tiered_memory.language.notes.reading import Filter, notes_in
-from tiered_memory.language.notes.topics import says_no_more
-from tiered_memory.language.notes.worth import Note
-from tiered_memory.language.rules.clauses import LONGEST_TEXT
+from tiered_memory.language.notes.reading import Filter, faint_change_in, notes_in
+from tiered_memory.language.notes.topics import says_no_more, topic_words
+from tiered_memory.language.notes.worth import Note, named_in
+from tiered_memory.language.rules.clauses import LONGEST_SENTENCE, LONGEST_TEXT
 from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding
 from tiered_memory.learning.endings import Parted
 from tiered_memory.learning.extraction import Extraction, Reader, still_there
@@ -24,6 +25,8 @@ from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Finding, Source
 
+_FEW = 2
+
 
 class Noted(NamedTuple):
     source: StoredMessage
@@ -32,6 +35,13 @@ class Noted(NamedTuple):
     """The assistant's turn, if the note quotes it."""
     is_a_fallback: bool = False
     """A rule has read the same, but whether that applies depends on what is stored."""
+    is_faint: bool = False
+    """It is worth keeping only if it takes up something that is stored."""
+
+    @property
+    def waits_for_the_rules(self) -> bool:
+        """The rest are stored first, since a rule may end the fact that one of them repeats."""
+        return self.is_a_fallback or self.is_faint
 
 
 class _FilterFailed(Exception):
@@ -72,7 +82,6 @@ def _beside(findings: Sequence[Finding], noted: Sequence[Noted]) -> list[Noted]:
 
 
 def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequence[Extraction]) -> None:
-    """Fallbacks come after the extractions. The rest come before, since one may end the fact that a note repeats."""
     if not found:
         return
     current = still_there(write, [each for noted in found for each in (noted.source, noted.question) if each])
@@ -83,12 +92,16 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
             taught[said_in].append(memory)
     speakers = [each.source.message.name for each in extractions] + [each.source.message.name for each in found]
     recorder = Recorder(scope, write, speakers)
-    for source, note, question, _ in found:
+    subjects = _Subjects(write)
+    for noted in found:
+        source, note, question = noted[:3]
         is_gone = any(each and each.key not in current for each in (source, question))
         finding = _as_finding(source, note)
         is_a_guests = recorder.attributed(source, finding) != finding
-        if not (is_gone or is_a_guests or _is_dealt_with(note, taught[source.source])):
-            _store(recorder, Noted(source, note, question))
+        if is_gone or is_a_guests or _is_dealt_with(note, taught[source.source]):
+            continue
+        if not noted.is_faint or (not taught[source.source] and subjects.are_taken_up_by(noted)):
+            _store(recorder, noted)
 
 
 def commit_partings(scope: Scope, write: Write, parted: Sequence[Parted]) -> None:
@@ -107,7 +120,7 @@ def _as_finding(source: StoredMessage, note: Note) -> Finding:
 
 
 def _store(recorder: Recorder, noted: Noted) -> None:
-    source, note, question, _ = noted
+    source, note, question = noted[:3]
     store, write = recorder.scope.store, recorder.write
     draft = recorder.draft(source, _as_finding(source, note), quotes=[question.source] if question else [])
     if NOTE not in store.policy.ttl:  # who limits how long messages are kept means their words
@@ -121,6 +134,28 @@ def _is_dealt_with(note: Note, taught: Sequence[StoredMemory]) -> bool:
     """A message may be read again, as after a restore, when what it taught is stored or has even ended."""
     has_a_history = any(memory.is_note or memory.status in ("superseded", "rejected") for memory in taught)
     return has_a_history or says_no_more(note.text, [memory.text for memory in taught])
+
+
+class _Subjects:
+    """The words of the standing memories, read when they are first needed."""
+
+    def __init__(self, write: Write) -> None:
+        self._write = write
+
+    def are_taken_up_by(self, noted: Noted) -> bool:
+        """It has a word that only a few earlier memories have."""
+        earlier = (
+            [at for at in self._times.get(word, ()) if at <= noted.source.at] for word in named_in(noted.note.text)
+        )
+        return any(0 < len(times) <= _FEW for times in earlier)
+
+    @cached_property
+    def _times(self) -> dict[str, list[int]]:
+        times = defaultdict(list)
+        for memory in memories.standing(self._write, not_ended_by=self._write.now):
+            for word in topic_words(memory.text[:LONGEST_SENTENCE]):
+                times[word].append(memory.valid_from)
+        return times
 
 
 class _Finder:
@@ -137,19 +172,20 @@ class _Finder:
         text = self._scope.store.mask(stored.message.text[: 2 * LONGEST_TEXT])[:LONGEST_TEXT]
         notes = notes_in(text, self._score)
         may_answer = answers.may_answer(text)
-        if not (notes or may_answer):
+        faint = None if notes else faint_change_in(text, self._score)
+        if not (notes or may_answer or faint):
             return []
         reader = self._reader = self._reader or Reader(self._scope, self._read)
         if reader.in_role_play(stored):
             return []
         before = next(iter(reader.before(stored)), None)
         if before and before.message.role == "user" and before.message.name != stored.message.name:
-            notes = notes_in(text, self._score, among_people=True)
-        elif before and before.message.role == "assistant" and before.recallable and may_answer:
+            return [Noted(stored, note) for note in notes_in(text, self._score, among_people=True)]
+        if before and before.message.role == "assistant" and before.recallable and may_answer:
             answer = answers.answer_to(reader.text(before), text, next(iter(notes), None), self._score)
             if answer:
                 return [Noted(stored, answer, before)]
-        return [Noted(stored, note) for note in notes]
+        return [Noted(stored, faint, is_faint=True)] if faint else [Noted(stored, note) for note in notes]
 
 
 def _checked(score: Filter) -> Filter:

@@ -31,11 +31,11 @@ _PICKS = re.compile(
 )
 _NAMES_A_PLACE = re.compile(
     r"\b(?:the (?:first|second|third|last|middle) (?:one|option)|the (?:latter|former)|option [a-e1-6])\b"
-    r"|第[一二三四][个种款套家]|[前后]者|方案[a-e一二三四]"
+    r"|(?:第[一二三四]|(?:中间|最后)[一那]+)[个种款套家]|[前后]者|方案[a-e一二三四]|(?<![a-z])[a-e](?:吧|好了)"
 )
 _TAKES_IT = re.compile(
     r"\b(?:(?:go(?:ing)? with|let'?s (?:do|use|have)|(?:i|we)'?ll (?:do|take|have|use)) (?:that|it|yours)"
-    r"|that'?s the (?:one|plan)|that one then|do that then)\b"
+    r"|that'?s the (?:one|plan)|(?:ok(?:ay)?|yes|yeah|fine),? that one|that one then|do that then)\b"
     r"|就(?:它|[这那]么[办定]|[按照用选][这那你]|[这那]个(?:了|吧))|听你的"
 )
 _FINDS_FAULT = re.compile(
@@ -80,15 +80,17 @@ def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note |
         return None
     text = one_line(text)
     only_answers = bool(question) and estimate_tokens(text) <= _BARE
-    found = note if note and (only_answers or _needs_the_question(note)) else None
+    found = note if note and (only_answers or _needs_the_question(note, was_asked=bool(question))) else None
     if note is None:
         found = _bare_answer(asked, text, score)
     return found and found._replace(text=f'{found.text} (after "{_quote(asked, text)}")')
 
 
-def _needs_the_question(note: Note) -> bool:
+def _needs_the_question(note: Note, *, was_asked: bool) -> bool:
+    """A full sentence may open with "she" or "that" and still have nothing to do with the turn before."""
     is_brief = word_count(topic_words(note.text)) <= _FEW_WORDS
-    leans = points_outside(note.text) or any(each.search(fold(note.text)) for each in (_NAMES_A_PLACE, _TAKES_IT))
+    takes_an_offer = any(each.search(fold(note.text)) for each in (_NAMES_A_PLACE, _TAKES_IT))
+    leans = takes_an_offer or (points_outside(note.text) and (is_brief or was_asked))
     return (is_brief or leans) if note.kind == DECISION else leans and (is_brief or note.kind == CHANGE)
 
 

@@ -18,7 +18,9 @@ Filter = Callable[[str], Mapping[str, float]]
 
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
 _BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
-_SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = (40, 2), (64, 3)  # tokens, for about thirty words, and sentences
+_SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = (40, 4), (64, 4)  # tokens, for about thirty words, and sentences
+_TRIES, _CHINESE_TRIES, _FOR_MORE_TRIES = 2, 3, 1.6
+"""Each sentence is a try at the bar, so it rises for a short message with more than so many."""
 _PAUSE = re.compile(f"(?<=[{HAN}]) (?=[{HAN}])|，")
 """Chinese chat runs sentences together with spaces or commas, and an idle one would drown a lasting one."""
 _SHORTEST_CLAUSE, _LIKELY_CLAUSE = 5, 0.6  # characters; chance
@@ -28,11 +30,12 @@ _BAR_A_DOUBLING, _MOST_DOUBLINGS = 0.4, 4.5
 """The longer a message, the likelier that it is a brief for one task, or pasted."""
 _SENTENCES_AT_EACH_END = 6
 _LONGEST_LEAD_IN = 40  # tokens
+_FAINT = 1 / 6
 
 
 def judged(text: str, score: Filter) -> Note:
-    """`text` with its likeliest kind, and the chance that it is of any. What it quotes has no say."""
-    chances = score(without_markup(text, languages_of(text)[0]))
+    """`text` with its likeliest kind, and the chance that it is of any."""
+    chances = _chances(text, score)
     return Note(text, max(KINDS, key=lambda kind: chances.get(kind, 0)), min(sum(chances.values()), 1.0))
 
 
@@ -42,10 +45,11 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     `among_people` is for words that were said to another person, and not to the assistant.
     """
     said = _own_sentences(text)
-    few_tokens, few_sentences = _SHORT_CHINESE_MESSAGE if has_chinese(text) else _SHORT_MESSAGE
-    length = max(estimate_tokens(text) / few_tokens, len(said) / few_sentences, 1)
+    length = _length(text, said)
     is_short = length == 1 and not among_people
     for_length = _BAR_A_DOUBLING * min(math.log2(length), _MOST_DOUBLINGS)
+    if is_short and len(said) > (_CHINESE_TRIES if has_chinese(text) else _TRIES):
+        for_length = _FOR_MORE_TRIES
     in_a_brief = any(map(tasks.asks_for_a_piece, said))
     bars = _BARS if is_short and not only_wonders(said) else _BARS_OF_PROSE
 
@@ -61,6 +65,27 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     best = max(filter(passes, [*kept.values(), whole]), key=lambda note: note.chance, default=None)
     best = best or next(filter(passes, _by_clause(whole.text, score)), None)
     return [best._replace(text=whole.text if best.text in whole.text else " ".join(said))] if best else []
+
+
+def faint_change_in(text: str, score: Filter) -> Note | None:
+    """A short statement that sounds a little like a change: "bumped the sourdough to ten fifty"."""
+    said = _own_sentences(text)
+    if not said or _length(text, said) > 1 or tasks.opens_by_asking(said[0]) or tasks.is_one_off(text):
+        return None
+    statement = _statement(said)
+    chance = max((_chances(each, score).get(CHANGE, 0) for each in [statement, *said[1:]] if statement), default=0)
+    return Note(statement, CHANGE, chance) if chance >= _FAINT else None
+
+
+def _chances(text: str, score: Filter) -> Mapping[str, float]:
+    """What it quotes has no say."""
+    return score(without_markup(text, languages_of(text)[0]))
+
+
+def _length(text: str, said: Sequence[str]) -> float:
+    """As a multiple of the longest short message, and at least 1."""
+    few_tokens, few_sentences = _SHORT_CHINESE_MESSAGE if has_chinese(text) else _SHORT_MESSAGE
+    return max(estimate_tokens(text) / few_tokens, len(said) / few_sentences, 1)
 
 
 def _own_sentences(text: str) -> list[str]:

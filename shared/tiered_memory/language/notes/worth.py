@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, LIMIT, ORDER, tasks
 from tiered_memory.language.notes.features import classes_in, without_classes
-from tiered_memory.language.notes.topics import is_whole_word, points_back, topic_words
+from tiered_memory.language.notes.topics import is_whole_word, points_outside, topic_words
 from tiered_memory.text.scripts import has_chinese
 
 _WORDS_ALONE = 2
-_LIKELY, _SURE = 0.65, 0.9
-_LIKELY_OF_NOBODY = 0.75
+_LIKELY, _SURE = 0.5, 0.9
+_LIKELY_OF_NOBODY = 0.55
 """An English fact or limit that names nobody is more often a title or an exercise. Chinese leaves out its subjects."""
 
 # Classes of words, from classes.toml.
@@ -32,15 +32,20 @@ _OF_SOMEBODYS_OWN = ("i", "we", "you", "kin", "onwards", "scope", "ailment", "ce
 _NAMING_NOTHING = ("chose", "assent", "next", "work", "praise", "taste", "warmth")
 
 _LAID_OUT = re.compile(r"^\W*(?:\d+[.)、]\s*$|[#|>])|[:：]\W*$|[{}=]|\*\*")
-_CLAUSE_END = re.compile(r"[,;，；]| [-–—] ")
 _OPENS = r"^\W*(?:(?:and|but|so|also|ok(?:ay)?|alright|yes|well|now|then)\b\W*)*"
-_ABOUT_ONESELF = re.compile(rf"{_OPENS}(?:[^,]{{1,40}}, |\w+ )?(?:i|im|ive|we|my|our|let['’]?s)\b", re.IGNORECASE)
-_INTENDS = re.compile(rf"{_OPENS}i(?:['’]ll| will| can try|(?:['’]m| am) (?:going|ready|about) to)\b", re.IGNORECASE)
+_ABOUT_ONESELF = re.compile(
+    rf"{_OPENS}(?:[^,]{{1,40}}(?:,| -) |\w+ ){{0,2}}(?:i|im|ive|we|my|our|let['’]?s)\b", re.IGNORECASE
+)
+_INTENDS = re.compile(
+    rf"{_OPENS}i(?:['’]ll| will| can(?! only)| could|(?:['’]m| am) (?:going|ready|about) to)\b(?!['’])", re.IGNORECASE
+)
 _STILL_OPEN = re.compile(
     rf"{_OPENS}(?:once|as soon as|maybe|perhaps)\b"
     r"|\b(?:need|have|has|yet|got) to (?:decide|choose|pick|agree|settle|finali[sz]e|(?:lock|pin|nail) down)\b",
     re.IGNORECASE,
 )
+_SAYS_ONLY_THAT = re.compile(r"\b(?:locked(?: in)?|finali[sz]ed|settled)\W*$|^\W*confirm\b", re.IGNORECASE)
+"""It tells that something is settled, and not how."""
 _SUGGESTS = re.compile(r"\b(?:maybe|perhaps|(?:would|will|might) be (?:more|better))\b", re.IGNORECASE)
 
 
@@ -54,6 +59,8 @@ class Note(NamedTuple):
 def may_last(note: Note, *, alone: bool, in_a_brief: bool) -> bool:
     """`alone` is for what is cut from a longer text, and `in_a_brief` if that text asks for a piece of work."""
     if _LAID_OUT.search(note.text) or _words_named(note) < (_WORDS_ALONE if alone else 1):
+        return False
+    if note.kind == DECISION and _SAYS_ONLY_THAT.search(note.text):
         return False
     classes = classes_in(note.text)
     if _is_unsettled(note, classes) or _is_for_one_task(note, classes, in_a_brief=in_a_brief):
@@ -116,7 +123,7 @@ def _stands_alone(note: Note, classes: frozenset[str]) -> bool:
     """An order must say that it stands. The rest must be about the speaker or a dependant's health, and no mood."""
     if note.kind == ORDER:
         return not classes.isdisjoint(_STANDING) and not _INTENDS.match(note.text)
-    if note.kind == FACT and (_INTENDS.match(note.text) or points_back(_CLAUSE_END.split(note.text)[0])):
+    if note.kind == FACT and (_INTENDS.match(note.text) or points_outside(note.text)):
         return False
     if note.kind == LIMIT and not classes.isdisjoint(_HEALTH) and not classes.isdisjoint(("kin", "they")):
         return True
