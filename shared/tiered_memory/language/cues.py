@@ -22,6 +22,8 @@ class Cue(Flag):
     """It asks how something is or was, and not for advice or for work to be done."""
     PAST = auto()
     """It asks about earlier talk, about what happened, or for a fact about the user."""
+    TALK = auto()
+    """It names earlier talk itself: "what did we discuss?"."""
 
 
 _SAID = (
@@ -65,7 +67,7 @@ _REPORT = (
 _TASK = (
     r"\b(?:(?:can|could|would|will|do) you|(?:can|could|should|shall) (?:i|we)|how (?:do|would) (?:i|we)|how to"
     r"|(?:what|how) about (?:a|an|we)|help me|(?:i|we) (?:can|could|should))\b"
-    r"|(?:^|[\W请你能以])[帮给替]我|能不能|可不可以|[我你]们?可以|可以.*吗|[该要想]怎么|该不该|怎么[办做写]|如何(?!\W*$)|你觉得"
+    r"|(?:^|[\W请你能以])[帮给替]我|能不能|可不可以|[我你]们?可以|可以.*吗|[该要想]怎么|该不该|该\w{1,3}[啥什]|怎么[办做写]|如何(?!\W*$)|你觉得"
 )
 _PAST_TENSE = (
     r"\b(?:did|was|were|had|happened|(?:have|has) (?:i|we|my|our))\b|之前|以前|曾经?|当时|后来|[^不难经]过(?!敏)"
@@ -107,7 +109,7 @@ def cues_of(text: str) -> Cue:
         if re.search(pattern, unframed if cue is Cue.PERSONAL else plain):
             found |= cue
     if re.search(_EARLIER_TALK, plain):
-        found |= Cue.PAST
+        found |= Cue.PAST | Cue.TALK
     for sentence in sentences(plain):
         found |= _kind_of_question(sentence)
     return found

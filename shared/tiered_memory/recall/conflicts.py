@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tiered_memory.archive.filters import Filters, among
-from tiered_memory.archive.heads import ROLES, STATUSES
+from tiered_memory.archive.heads import ROLES, STATUSES, label_hash
 from tiered_memory.language import traits
 from tiered_memory.language.cues import Cue
 from tiered_memory.recall.layout import Rows
@@ -24,9 +24,20 @@ def ended_rows(found: Candidates, read: Sequence[Ranked], filters: Filters) -> R
     taught = [item for each in read for item in each.chunk.taught]
     if not taught:
         return _NONE
-    heads = found.index.heads
     rows: Rows = found.layout.memories
-    rows = rows[among(heads["item"][rows], taught)]
+    return _ended(found, rows[among(found.index.heads["item"][rows], taught)], filters)
+
+
+def has_changed_since(found: Candidates, session_id: str, filters: Filters) -> bool:
+    """Whether a memory that began in this conversation no longer holds."""
+    heads = found.index.heads
+    ended = heads[_ended(found, found.layout.memories, filters)]
+    began = ended["at"][ended["valid_to"] != ended["at"]]  # an ending is stored as over at once
+    return bool(np.isin(began, heads["at"][heads["session"] == label_hash(session_id)]).any())
+
+
+def _ended(found: Candidates, rows: Rows, filters: Filters) -> Rows:
+    heads = found.index.heads
     status = heads["status"][rows]
     when = filters.now if filters.as_of is None else filters.as_of
     is_replaced = (status == STATUSES["superseded"]) & (heads["valid_to"][rows] <= when)

@@ -113,7 +113,9 @@ def profile_rows(found: Candidates, ranked: Sequence[Ranked], filters: Filters) 
     return [row for row, item in items if item in in_view and not words.isdisjoint(found.words(row))]
 
 
-def told_once(found: Candidates, ranked: Sequence[Ranked], profile: Mapping[int, Chunk], *, k: int) -> list[Ranked]:
+def told_once(
+    found: Candidates, ranked: Sequence[Ranked], profile: Mapping[int, Chunk], *, k: int, about_talk: bool
+) -> list[Ranked]:
     """Without a message that adds nothing to the profile, or a memory that comes with the messages it is from."""
 
     def adds_nothing(message: Ranked) -> bool:
@@ -125,18 +127,24 @@ def told_once(found: Candidates, ranked: Sequence[Ranked], profile: Mapping[int,
 
     def comes_with_its_source(memory: Ranked) -> bool:
         if memory.chunk.sums_up is not None:
-            return _is_outdone(found, memory, kept[:k])
+            return _is_outdone(found, memory, kept[:k], about_talk=about_talk)
         words = found.words(memory.row)
         return any(2 * len(words & told[source]) >= len(words) for source in memory.chunk.sources if source in told)
 
     return [each for each in kept if each.chunk.kind == MESSAGE or not comes_with_its_source(each)]
 
 
-def _is_outdone(found: Candidates, episode: Ranked, cards: Sequence[Ranked]) -> bool:
-    """Its conversation's own messages hold all that it has of the query, and only they say what has changed since."""
+def _is_outdone(found: Candidates, episode: Ranked, cards: Sequence[Ranked], *, about_talk: bool) -> bool:
+    """Messages hold all that it has of the query, and say it without the rest of the conversation.
+
+    Where the conversation itself is wanted, only its own messages can take its place.
+    """
     messages = [each for each in cards if each.chunk.kind == MESSAGE]
-    slots = [each.slot for each in messages if each.chunk.sources[0][0] == episode.chunk.sums_up]
-    return bool(slots) and not (found.has_term[episode.slot] & ~found.has_term[slots].any(axis=0)).any()
+    if about_talk or found.in_period[episode.slot]:
+        rivals = [each.slot for each in messages if each.chunk.sources[0][0] == episode.chunk.sums_up]
+    else:
+        rivals = np.flatnonzero(found.heads["role"] != ROLES[None]).tolist() if messages else []
+    return bool(rivals) and not (found.has_term[episode.slot] & ~found.has_term[rivals].any(axis=0)).any()
 
 
 def _plain(text: str) -> str:

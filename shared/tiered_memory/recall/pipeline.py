@@ -87,7 +87,7 @@ def recall(
         if policy.recall_cut:
             ranked = cut.unrepeated(ranked, shown, across_kinds=with_lines)
         if policy.recall_cut and with_lines:
-            ranked = cut.told_once(found, ranked, shortlist.profile, k=k)
+            ranked = cut.told_once(found, ranked, shortlist.profile, k=k, about_talk=Cue.TALK in asked.cues)
         enough = min(k, need.ENOUGH) if as_needed else k
         if len(ranked) >= enough or len(best) < count:
             break

@@ -40,6 +40,9 @@ def read(scope: Scope, found: Candidates, best: Sequence[Ranked], filters: Filte
     for each in ranked:
         each.chunk = chunks[each.row]
     _mark_outdated(scope, found, ranked, conflicts.ended_rows(found, ranked, filters))
+    for each in ranked:
+        if each.chunk.sums_up is not None:
+            each.outdated = each.partly_holds = conflicts.has_changed_since(found, each.chunk.sums_up, filters)
     return Shortlist(ranked, chunks, {row: chunks[row] for row in in_profile if row in chunks})
 
 
