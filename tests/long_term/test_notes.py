@@ -218,14 +218,14 @@ def test_no_budget_shows_a_plan_without_what_became_of_it(open_chat, clock):
 
 
 def test_a_fact_and_an_instruction_come_with_later_words(open_chat):
-    chat = open_chat(policy=Policy(note_filter=keeping("change", "Swansea", "getting old")))
+    chat = open_chat(policy=Policy(note_filter=keeping("change", "Swansea", "so tiring")))
     chat.say("I live in Derby. From now on always answer in bullet points.")
     chat.say("Derby? Swansea has us", session="t")
-    chat.say("the bullet thing is getting old", session="u")
+    chat.say("reading bullet points is so tiring", session="u")
 
     told = block(chat, "Who was Hypatia?")
 
-    assert told.index("Lives in Derby") < told.index("Swansea has us") < told.index("getting old")
+    assert told.index("Lives in Derby") < told.index("Swansea has us") < told.index("so tiring")
 
 
 def test_the_filter_can_be_turned_off(open_chat):

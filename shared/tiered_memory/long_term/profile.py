@@ -16,7 +16,7 @@ from tiered_memory.storage.users import User
 _log = logging.getLogger(__name__)
 _SWEEP_WAIT_SECONDS = 0.02
 _CACHE_NAME = "profile"
-_BYTES_A_MEMORY = 3000
+_BYTES_A_MEMORY = 5000  # with its vector, which the memo holds
 _BYTES_A_CHARACTER = 24  # with its line and keywords, which the memo holds
 _KIND_ORDER = {"instruction": 0, "fact": 1}
 

@@ -1,6 +1,6 @@
 """The cards of a block: what the user, and those who share with them, said before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -38,6 +38,8 @@ class Past(NamedTuple):
     """The user's own archive, with the question's vector."""
     by_chance: bool = False
     """All of the cards may have nothing to do with the question."""
+    rows: Mapping[str, int] = {}
+    """Where that archive has each of the user's own hits, by id."""
 
 
 class _Found(NamedTuple):
@@ -95,7 +97,8 @@ def lines(
     best = in_turns(found)[:most]
     shown = _in_time_order(best)
     own_lines = [line for line, each in zip(shown, best, strict=True) if each.sharer is None]
-    return Past(shown, degraded, own_lines, searched, by_chance)
+    rows = {each.card.hit.id: each.card.number for each in best if each.sharer is None}
+    return Past(shown, degraded, own_lines, searched, by_chance, rows)
 
 
 def in_turns(found: Sequence[Sequence[T]]) -> list[T]:

@@ -56,16 +56,11 @@ class Order:
 
     def _is_an_alternative_to(self, old: Order) -> bool:
         """Tabs and spaces, or euros and pounds, asked of the same thing."""
-        for rules in languages_of(f"{self.text} {old.text}"):
-            for alternatives in rules.grammar["alternatives"]:
-                new_ones, old_ones = (
-                    [each for each in alternatives if rules.regex(each).search(order.text)] for order in (self, old)
-                )
-                if len(new_ones) == len(old_ones) == 1 and new_ones != old_ones:
-                    any_one = rules.regex("|".join(alternatives))
-                    rest, old_rest = (_telling(any_one.sub(" ", order.text), rules) for order in (self, old))
-                    if rest == old_rest or (rest | self.scope) & old_rest:
-                        return True
+        new_choices, old_choices = choices_in(self.text), choices_in(old.text)
+        for among in new_choices.keys() & old_choices.keys():
+            rest, old_rest = (_besides(among, order.text) for order in (self, old))
+            if new_choices[among] != old_choices[among] and (rest == old_rest or (rest | self.scope) & old_rest):
+                return True
         return False
 
 
@@ -107,6 +102,20 @@ def reversals(text: str) -> list[Reversal]:
     return read_cued(text, "may_reverse", _moves)
 
 
+def choices_in(text: str) -> dict[str, str]:
+    """For each list of alternatives of which it names just one, that one. Both are given as patterns."""
+    found = {}
+    plain = simplified(text)
+    for rules in languages_of(text):
+        for alternatives in rules.grammar["alternatives"]:
+            among = "|".join(alternatives)
+            is_cued = rules.regex(among).search(plain)
+            named = [each for each in alternatives if rules.regex(each).search(plain)] if is_cued else []
+            if len(named) == 1:
+                found[among] = named[0]
+    return found
+
+
 def taste(words: str) -> tuple[frozenset[str], frozenset[str]]:
     """What is done, and with what: "eating ramen" is about ramen."""
     rules = languages_of(words)[0]
@@ -138,6 +147,11 @@ def _moves(sentence: str, as_written: str, rules: Language) -> Iterator[Reversal
         bare = rules.part(move).search(sentence)
         if bare and not rules.part("doubt").search(sentence[: bare.start()]):
             yield Reversal(move, as_written)
+
+
+def _besides(pattern: str, text: str) -> frozenset[str]:
+    rules = languages_of(text)[0]
+    return _telling(rules.regex(pattern).sub(" ", text), rules)
 
 
 def _telling(words: str, rules: Language) -> frozenset[str]:

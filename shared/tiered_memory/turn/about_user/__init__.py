@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from heapq import nlargest
 
 from tiered_memory.inputs.where import Where
 from tiered_memory.language.cues import Cue, cues_of
@@ -15,18 +16,21 @@ from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term.window import Window
 from tiered_memory.storage.columns import moment
 from tiered_memory.storage.users import User
-from tiered_memory.turn.about_user import bearing, later_words
+from tiered_memory.turn.about_user import bearing
 from tiered_memory.turn.about_user.entries import NOTES_HEADING, Entry, Standing, entries_of
+from tiered_memory.turn.about_user.later_words import LaterWords
 from tiered_memory.turn.about_user.narrowed import narrowed
 from tiered_memory.turn.block import Line
 from tiered_memory.turn.past import Past
-from tiered_memory.types import Message, Source
+from tiered_memory.types import Hit, Message, Source
 
 _LIMITS_HEAD_START = 0.3
 _FOR_NOTES = 0.25
 """The share of the room that is left for notes, however many facts must always be sent."""
 _MOST_TRIED = 60
 _SURE_CARDS = 10
+_GUESSED_FOR = 2
+_BEST_CARDS_BEARING = 2.0
 
 
 def lines(scope: Scope, user: User | None, window: Window, where: Where | None, now: int) -> "AboutUser":
@@ -41,6 +45,7 @@ class AboutUser:
         self._store = scope.store
         self._policy = scope.store.policy
         self._entries = entries_of(known, scope.zone(user), self._policy.token_counter)
+        self._later = LaterWords(scope, user, self._entries)
         question = shortened(window.question.text) if window.question and self._entries.all else ""
         self._question = f"{borrowed_from(question, window.earlier)} {question}"
         self._bearing = bearing.by_words(self._entries, self._question)
@@ -55,7 +60,7 @@ class AboutUser:
         """Admitted before any earlier turn."""
         self._chosen = dict(zip(by_standing[Standing.PINNED], self.essential, strict=True))
         self._items_left = self._policy.profile_items
-        about_pinned = [later for entry in self._chosen for later in later_words.of_entry(self._entries, entry)]
+        about_pinned = [later for entry in self._chosen for later in self._later.of_entry(entry)]
         self.binding = self._choose([*about_pinned, *by_standing[Standing.SAFETY_OR_INSTRUCTION]], room=None)
         """Safety facts, instructions, and the notes that read like them."""
         self.helpful = self._choose(by_standing[Standing.IDENTITY], room=None)
@@ -69,6 +74,7 @@ class AboutUser:
             return past.lines
         for entry, nearness in bearing.by_meaning(self._store, self._entries, past.searched).items():
             self._bearing[entry] += nearness
+        self._guess_at_later_words(past)
         self._in_view = {(message.at, message.id) for message in in_view}
         self._cards = {card.subject.sources[0]: card for card in past.own if card.subject.sources}
         carded = {card.subject.id for card in past.own}
@@ -91,8 +97,17 @@ class AboutUser:
             fills = self._choose(may_bear, room=self._room if len(past.lines) > _SURE_CARDS else room)
 
         own = {id(card) for card in past.own}
-        cards = [self._with_later_words(card) if id(card) in own else card for card in self._making_way(cards)]
+        cards = [self._with_later_words(card, past) if id(card) in own else card for card in self._making_way(cards)]
         return [*bears, *binds, *cards, *fills]
+
+    def _guess_at_later_words(self, past: Past) -> None:
+        """What may have changed the very thing that is asked about bears on the question as much as that does."""
+        asked_about = nlargest(_GUESSED_FOR, self._entries.all, key=lambda entry: self._bearing.get(entry, 0))
+        subjects: list[tuple[Entry | Hit, float]] = [(entry, self._bearing.get(entry, 0)) for entry in asked_about]
+        subjects += [] if past.by_chance else [(card.subject, _BEST_CARDS_BEARING) for card in past.own[:1]]
+        for subject, how_much in subjects:
+            for guess in self._later.guesses(subject, past) if how_much >= bearing.BEARS else ():
+                self._bearing[guess] = max(self._bearing[guess], how_much)
 
     def _within_the_room(self, cards: Sequence[Line]) -> list[Line]:
         """Doubtful cards share the profile's room. The best is sent in any case."""
@@ -125,7 +140,7 @@ class AboutUser:
             is_too_long = room is not None and self._spent + entry.tokens > room and not self._card_of(entry)
             if is_too_long or entry in self._chosen or self._is_told(entry) or self._is_in_view(entry):
                 continue
-            later = later_words.of_entry(self._entries, entry)
+            later = self._later.of_entry(entry)
             new = [each for each in (*later, entry) if each not in self._chosen and not self._card_of(each)]
             if room is None or self._spent + sum(each.tokens for each in new) <= room:
                 chosen.append(self._take(entry, needs=later))
@@ -146,8 +161,8 @@ class AboutUser:
         later = [each for each in later if not self._is_in_view(each)]
         return tuple(self._take(later[place], later[place + 1 :]) for place in reversed(range(len(later))))
 
-    def _with_later_words(self, card: Line) -> Line:
-        return card._replace(needs=self._needed(later_words.of_card(self._entries, card.subject)))
+    def _with_later_words(self, card: Line, past: Past) -> Line:
+        return card._replace(needs=self._needed(self._later.of_card(card.subject, past)))
 
     def _card_of(self, entry: Entry) -> Line | None:
         """The card that shows all of a note's words."""

@@ -1,14 +1,18 @@
 """A profile made ready for blocks: each memory's line, words and standing, worked out once."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from datetime import tzinfo
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
+from tiered_memory.archive.heads import NEVER
 from tiered_memory.language.notes import CHANGE, DECISION, ORDER
-from tiered_memory.language.notes.topics import points_back, states_a_taste, topic_words, word_count
+from tiered_memory.language.notes.topics import points_outside, states_a_taste, topic_words, word_count
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.rules.news import keys_with_news
+from tiered_memory.language.rules.reversals import choices_in
 from tiered_memory.language.terms import terms
 from tiered_memory.long_term.lasting import is_about_safety
 from tiered_memory.long_term.profile import Profile
@@ -52,10 +56,20 @@ class Entry:
         self.standing = _standing(memory)
         self.words = topic_words(f"{memory.key or ''} {memory.text[: 8 * _LINE_TOKENS]}")
         self.last_said = memory.statements[-1]
+        self.time = self.last_said[:2]
         self.source = self.last_said.source
         self.is_note = memory.is_note
         self.brings_news_of = keys_with_news(memory.text) if memory.is_note else frozenset()
         self.settles = memory.is_note and memory.lasting in (DECISION, CHANGE)
+        self.is_an_order = memory.kind == "instruction" or memory.lasting == ORDER
+
+    def asks_otherwise_than(self, other: "Entry") -> bool:
+        """As for cups where the other has grams."""
+        return any(other.choices.get(among, choice) != choice for among, choice in self.choices.items())
+
+    @cached_property
+    def choices(self) -> dict[str, str]:
+        return choices_in(self.memory.text[: 8 * _LINE_TOKENS])
 
     @cached_property
     def said_in(self) -> tuple[Source, ...]:
@@ -72,7 +86,12 @@ class Entry:
     @cached_property
     def leans(self) -> bool:
         """It makes little sense without what was said before it."""
-        return len(self.memory.sources) > 1 or points_back(self.memory.text) or self.word_count <= _FEW_WORDS
+        quotes_a_question = len(self.memory.sources) > 1
+        return quotes_a_question or (self.word_count <= 2 * _FEW_WORDS and points_outside(self.memory.text))
+
+    @property
+    def is_brief(self) -> bool:
+        return self.word_count <= _FEW_WORDS
 
     @cached_property
     def line(self) -> Line:
@@ -88,7 +107,7 @@ class Entry:
         if memory.pinned:
             return Line("pinned", text, memory)
         if memory.is_note:
-            return Line("profile", text, memory, self.last_said[:2], NOTES_HEADING)
+            return Line("profile", text, memory, self.time, NOTES_HEADING)
         return Line("profile", text, memory)
 
     @cached_property
@@ -109,21 +128,27 @@ class Entries:
         self.by_standing: dict[Standing, list[Entry]] = {standing: [] for standing in Standing}
         """The most important first."""
         self.by_word: dict[str, list[Entry]] = defaultdict(list)
-        self.news_by_key: dict[str, list[Entry]] = defaultdict(list)
-        self.facts_by_source: dict[Source, list[Entry]] = defaultdict(list)
+        self.news_by_topic: dict[str, list[Entry]] = defaultdict(list)
+        self.by_session: dict[str, list[Entry]] = defaultdict(list)
         self.all: list[Entry] = [entry_of(memory) for memory in profile.current]
         for entry in self.all:
             self.by_standing[entry.standing].append(entry)
             for word in entry.words:
                 self.by_word[word].append(entry)
             for key in entry.brings_news_of:
-                self.news_by_key[key].append(entry)
-            if entry.memory.key and entry.source:
-                self.facts_by_source[entry.source].append(entry)
-        self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.last_said[:2])
+                self.news_by_topic[key].append(entry)
+            if entry.source:
+                self.by_session[entry.source[0]].append(entry)
+        self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.time)
         """Decisions and changes, oldest first."""
-        self.later_words: dict[Entry, list[Entry]] = {}
-        """Filled as they are asked for."""
+        self.steering = [
+            each for each in self.all if each.is_note and (each.settles or each.is_an_order) and each.choices
+        ]
+        """The notes that ask for one of some well-known alternatives."""
+        self.last_note = max((each.time for each in self.all if each.is_note), default=(-NEVER, 0))
+        self.places = {entry: place for place, entry in enumerate(self.all)}
+        self.memo: dict[Hashable, Any] = {}
+        """For what is worked out from them when it is first needed."""
 
 
 def entries_of(profile: Profile, zone: tzinfo, count: Counter) -> Entries:

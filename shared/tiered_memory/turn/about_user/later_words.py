@@ -1,105 +1,122 @@
 """What the user said later about a fact, note or card. The model reads both, and judges what still holds."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
-from tiered_memory.language.notes import CHANGE, ORDER
-from tiered_memory.language.notes.topics import is_whole_word, topic_words, word_count
+import numpy as np
+
+from tiered_memory.archive import cache
+from tiered_memory.archive.heads import MESSAGE
+from tiered_memory.archive.index import UserIndex
+from tiered_memory.language.notes.topics import is_whole_word, topic_words
+from tiered_memory.recall.calibration import assumed_scale
+from tiered_memory.recall.layout import layout_of
+from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage.columns import micros
+from tiered_memory.storage.users import User
 from tiered_memory.turn.about_user.entries import Entries, Entry
-from tiered_memory.types import Hit, Source
+from tiered_memory.turn.about_user.likeness import Likeness
+from tiered_memory.turn.about_user.ties import Earlier, Mask, Ties, follows
+from tiered_memory.turn.past import Past
+from tiered_memory.types import Hit
 
 _MOST = 3
-_RARE = 4  # memories with the word
-_SAME_SITTING = 10 * 60 * 1_000_000
-_WORDS_A_SHARED_ONE = 12
+_REPLACING = "replacing"
 
 
-class _Earlier(NamedTuple):
-    at: int
-    sources: tuple[Source, ...]
-    words: frozenset[str]
-    entry: Entry | None = None
+class LaterWords:
+    def __init__(self, scope: Scope, user: User | None, entries: Entries) -> None:
+        self._scope = scope
+        self._user = user
+        self._entries = entries
+        self._made: Ties | None = None
 
+    def of_entry(self, entry: Entry) -> list[Entry]:
+        """Oldest first."""
+        return self._followed(self._ties.of_entry(entry)) if entry.time < self._entries.last_note else []
 
-def of_entry(entries: Entries, entry: Entry) -> list[Entry]:
-    """Oldest first."""
-    if entry not in entries.later_words:
-        entries.later_words[entry] = _followed(entries, _as_earlier(entry))
-    return entries.later_words[entry]
+    def of_card(self, hit: Hit, past: Past) -> list[Entry]:
+        """Those about its own words, and about the memories that it echoes. Oldest first."""
+        assert past.searched is not None
+        replacing = self._replacing(past.searched.index)
+        if micros(hit.at) > self._entries.last_note[0] and not replacing.any():
+            return []
+        tied: dict[Entry, float] = {}
+        for words, earlier in self._parts(hit, past):
+            found = [self._ties.of_card(earlier, replacing), *map(self._ties.of_entry, self._echoed(hit, words))]
+            for later, strength in (pair for each in found for pair in each.items()):
+                if follows(later, earlier):
+                    tied[later] = max(strength, tied.get(later, 0))
+        return self._followed(tied)
 
+    def guesses(self, subject: Entry | Hit, past: Past) -> list[Entry]:
+        """Notes that are too little like it to go wherever it goes, but worth reading when it is asked about."""
+        if isinstance(subject, Entry):
+            return self._ties.guesses(self._ties.earlier(subject)) if subject.time < self._entries.last_note else []
+        if subject.kind != MESSAGE or micros(subject.at) >= self._entries.last_note[0]:
+            return []
+        return [guess for _, earlier in self._parts(subject, past) for guess in self._ties.guesses(earlier)]
 
-def of_card(entries: Entries, hit: Hit) -> list[Entry]:
-    """Those about its own words, and about the facts that were learned from them."""
-    facts = (fact for source in hit.sources[:1] for fact in entries.facts_by_source.get(source, ()))
-    found = {later for fact in facts for later in of_entry(entries, fact)}
-    if entries.settling and micros(hit.at) <= entries.settling[-1].last_said.at:
-        found.update(_followed(entries, _Earlier(micros(hit.at), hit.sources[:1], topic_words(hit.text))))
-    return sorted(found, key=_time)[-_MOST:]
+    def _parts(self, hit: Hit, past: Past) -> Iterator[tuple[frozenset[str], Earlier]]:
+        """An episode has a line for each thing that was said, and its vector blurs them."""
+        assert past.searched is not None
+        texts = hit.text.splitlines() if hit.kind == "summary" else [hit.text]
+        vector = past.searched.index.unit_vectors(np.array([past.rows[hit.id]]))[0] if len(texts) == 1 else None
+        for text in texts:
+            words = topic_words(text)
+            yield words, Earlier(micros(hit.at), hit.sources[:1], self._ties.likeness.of_text(text, words, vector))
 
+    def _echoed(self, hit: Hit, words: frozenset[str]) -> list[Entry]:
+        """What was learned from it, or from its conversation and in much the same words, as a reply repeats them."""
+        if hit.kind != MESSAGE:
+            return []
+        source = hit.sources[0]
+        return [
+            entry
+            for entry in self._entries.by_session.get(source[0], ())
+            if entry.source == source or 2 * sum(map(is_whole_word, entry.words & words)) >= max(entry.word_count, 2)
+        ]
 
-def _as_earlier(entry: Entry) -> _Earlier:
-    return _Earlier(entry.last_said.at, entry.said_in, entry.words, entry)
+    def _replacing(self, index: UserIndex) -> Mask:
+        """Which entries began when another memory ended."""
+        memo = self._entries.memo
+        if _REPLACING not in memo:
+            ends = index.heads["valid_to"][layout_of(index).memories]
+            memo[_REPLACING] = np.isin([entry.memory.valid_from for entry in self._entries.all], ends)
+        replacing: Mask = memo[_REPLACING]
+        return replacing
 
+    def _followed(self, tied: Mapping[Entry, float]) -> list[Entry]:
+        """The closest ties before theirs, so that no remoter one crowds them out. And always the last word."""
+        kept = _closest_first(tied)[:_MOST]
+        for entry in kept:  # which grows
+            further = [each for each in _closest_first(self._ties.of_entry(entry)) if each not in kept]
+            kept += further[: _MOST - len(kept)]
+        last_word = []
+        while tied:
+            closest = max(tied.values())
+            last_word = [max((each for each in tied if 2 * tied[each] >= closest), key=_time)]
+            tied = self._ties.of_entry(last_word[0])
+        return sorted({*kept, *last_word}, key=_time)
 
-def _followed(entries: Entries, start: _Earlier) -> list[Entry]:
-    """A change may have been changed again, so the newest is followed to the end. The last few are kept."""
-    found: set[Entry] = set()
-    while later := set(_about(entries, start)) - found:
-        found |= later
-        start = _as_earlier(max(later, key=_time))
-    return sorted(found, key=_time)[-_MOST:]
+    @property
+    def _ties(self) -> Ties:
+        """Kept with the entries, once each of them has its vector."""
+        if self._made is None:
+            self._made = self._entries.memo.get(Ties) or Ties(self._entries, self._likeness())
+            if self._made.likeness.is_complete:
+                self._entries.memo[Ties] = self._made
+        return self._made
+
+    def _likeness(self) -> Likeness:
+        scope, user, store = self._scope, self._user, self._scope.store
+        by_meaning = store.embedder and "meaning" in store.policy.recall_signals
+        index = cache.cached_index(scope, user) if user and by_meaning and cache.fits_in_cache(scope, user) else None
+        return Likeness(self._entries, index, reads_chinese=assumed_scale(store.embedder).reads_chinese)
 
 
 def _time(entry: Entry) -> tuple[int, int]:
-    return entry.last_said[:2]
+    return entry.time
 
 
-def _about(entries: Entries, earlier: _Earlier) -> Iterator[Entry]:
-    def is_later(entry: Entry) -> bool:
-        said = entry.last_said
-        follows = said[:2] > _time(earlier.entry) if earlier.entry else said.at >= earlier.at
-        return follows and said.source not in earlier.sources
-
-    value_words = earlier.entry.value_words if earlier.entry else ()
-    shared: dict[Entry, int] = {}
-    for word in entries.by_word.keys() & earlier.words:
-        having = entries.by_word[word]
-        if (len(having) <= _RARE or word in value_words) and is_whole_word(word):
-            for entry in having:
-                shared[entry] = shared.get(entry, 0) + 1
-    for entry, words in shared.items():
-        if entry.is_note and is_later(entry) and _takes_up(entry, earlier, words):
-            yield entry
-    if earlier.entry and earlier.entry.memory.key:
-        yield from filter(is_later, entries.news_by_key.get(earlier.entry.memory.key, ()))
-
-    start = bisect_left(entries.settling, earlier.at, key=lambda entry: entry.last_said.at)
-    following = next(filter(is_later, entries.settling[start : start + _MOST]), None)
-    if following and _carries_on(following, earlier):
-        yield following
-
-
-def _takes_up(later: Entry, earlier: _Earlier, shared_words: int) -> bool:
-    """The less a note sounds like a change, and the longer the two are, the more words they must share."""
-    needed = 1.0
-    if later.word_count >= _WORDS_A_SHARED_ONE:
-        needed += min(word_count(earlier.words), later.word_count) // _WORDS_A_SHARED_ONE
-    if later.memory.lasting == CHANGE:
-        return shared_words >= needed
-    if earlier.entry is None:
-        return later.settles and shared_words > needed
-    memory = earlier.entry.memory
-    is_of_a_kind = later.settles or later.memory.lasting == (ORDER if memory.kind == "instruction" else memory.lasting)
-    names_its_value = not earlier.entry.value_words.isdisjoint(later.words & earlier.words)
-    return names_its_value or shared_words >= needed + (not is_of_a_kind)
-
-
-def _carries_on(following: Entry, earlier: _Earlier) -> bool:
-    """The next decision or change may have no word in common with what it settles: "Scrap that, the other one"."""
-    said = following.last_said
-    in_one_sitting = said.at - earlier.at <= _SAME_SITTING and any(
-        said.session_id == each[0] for each in earlier.sources
-    )
-    return following.leans and (in_one_sitting or bool(earlier.entry and earlier.entry.settles))
+def _closest_first(tied: Mapping[Entry, float]) -> list[Entry]:
+    return sorted(tied, key=lambda entry: (tied[entry], entry.time), reverse=True)

@@ -1,0 +1,133 @@
+"""Which later memories take up an earlier memory or card. A later one is tied to what it is most like."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiered_memory.language.rules.dialogue import topic_of
+from tiered_memory.turn.about_user.entries import Entries, Entry
+from tiered_memory.turn.about_user.likeness import Alike, Likeness
+from tiered_memory.types import Source
+
+Mask = NDArray[np.bool_]
+
+
+class _Degree(NamedTuple):
+    """Of likeness."""
+
+    words: float
+    meaning: float
+
+
+_FOR_A_CHANGE, _FOR_ANOTHER_NOTE = _Degree(0.1, 0.25), _Degree(0.2, 0.35)
+_SURE = _Degree(0.25, 0.45)
+"""From here on it does not matter that the later one is still more like something else."""
+_NEARLY_AS_ALIKE = 0.85
+_NAMED = 1.0
+"""The strength of a tie by a key or a value. One by likeness is mostly weaker."""
+_FAINTEST_GUESS, _GUESSES = 0.015, 3
+_SAME_SITTING = 10 * 60 * 1_000_000
+_NEXT_FEW = 3
+
+
+class Earlier(NamedTuple):
+    at: int
+    sources: tuple[Source, ...]
+    alike: Alike
+    entry: Entry | None = None
+    """None for a card."""
+
+
+class Ties:
+    def __init__(self, entries: Entries, likeness: Likeness) -> None:
+        self.likeness = likeness
+        self._entries = entries
+        self._times = np.array([entry.last_said.at for entry in entries.all])
+        self._are_notes = np.array([entry.is_note for entry in entries.all])
+        self._settle = np.array([entry.settles for entry in entries.all])
+        self._of_entry: dict[Entry, dict[Entry, float]] = {}
+        self._closest: dict[int, _Degree] = {}
+
+    def earlier(self, entry: Entry) -> Earlier:
+        return Earlier(entry.last_said.at, entry.said_in, self.likeness.of_entry(self._entries.places[entry]), entry)
+
+    def of_entry(self, entry: Entry) -> dict[Entry, float]:
+        """The later notes, each with the strength of its tie."""
+        if entry not in self._of_entry:
+            earlier = self.earlier(entry)
+            named = {later: _NAMED for later in self._naming(entry) if follows(later, earlier)}
+            self._of_entry[entry] = self._of(earlier, changes=self._settle, among=self._are_notes) | named
+        return self._of_entry[entry]
+
+    def of_card(self, earlier: Earlier, replacing: Mask) -> dict[Entry, float]:
+        """Only decisions, changes and the facts that are `replacing` others, or every card would bring some note."""
+        changes = self._settle | replacing
+        return self._of(earlier, changes=changes, among=changes)
+
+    def guesses(self, earlier: Earlier) -> list[Entry]:
+        """The later notes that are most like it, however little."""
+        strength = (earlier.alike.words + earlier.alike.meaning.clip(0)) * np.where(self._settle, 1, 0.5)
+        places = np.flatnonzero(self._are_notes & (self._times > earlier.at) & (strength >= _FAINTEST_GUESS))
+        return [self._entries.all[place] for place in places[np.argsort(-strength[places], kind="stable")[:_GUESSES]]]
+
+    def _of(self, earlier: Earlier, *, changes: Mask, among: Mask) -> dict[Entry, float]:
+        words, meaning = earlier.alike
+        by_words = words >= np.where(changes, _FOR_A_CHANGE.words, _FOR_ANOTHER_NOTE.words)
+        by_meaning = meaning >= np.where(changes, _FOR_A_CHANGE.meaning, _FOR_ANOTHER_NOTE.meaning)
+        is_sure = (words >= _SURE.words) | (meaning >= _SURE.meaning)
+
+        def has_no_closer_subject(place: int) -> bool:
+            closest = self._closest_to(place)
+            has_no_closer_words = by_words[place] and words[place] >= _NEARLY_AS_ALIKE * closest.words
+            has_no_closer_meaning = by_meaning[place] and meaning[place] >= _NEARLY_AS_ALIKE * closest.meaning
+            return bool(has_no_closer_words or has_no_closer_meaning)
+
+        found = dict.fromkeys(self._carrying_on(earlier), _FOR_A_CHANGE.words)
+        for place in np.flatnonzero(among & (self._times >= earlier.at) & (by_words | by_meaning)).tolist():
+            later = self._entries.all[place]
+            if follows(later, earlier) and (is_sure[place] or has_no_closer_subject(place)):
+                found[later] = float(words[place] + max(meaning[place], 0))
+        return found
+
+    def _closest_to(self, place: int) -> _Degree:
+        """How alike it is to the likest of the memories before it."""
+        if place not in self._closest:
+            before = self._times < self._times[place]
+            best = (float(each[before].max(initial=0)) for each in self.likeness.of_entry(place))
+            self._closest[place] = _Degree(*best)
+        return self._closest[place]
+
+    def _naming(self, entry: Entry) -> Iterator[Entry]:
+        """The notes that have an alternative to what an order asks for, or a fact's value, or news of its key."""
+        if entry.is_an_order:
+            yield from (each for each in self._entries.steering if entry.asks_otherwise_than(each))
+        elif entry.memory.key:
+            yield from self._entries.news_by_topic.get(topic_of(entry.memory.key), ())
+            having = (self._entries.by_word.get(word, ()) for word in entry.value_words)
+            rarest = min(having, key=len, default=())
+            yield from (each for each in rarest if each.is_note and entry.value_words <= each.words)
+
+    def _carrying_on(self, earlier: Earlier) -> Iterator[Entry]:
+        """The next decision or change may have no word in common with what it settles: "Scrap that, the other one"."""
+        settling = self._entries.settling
+        start = bisect_left(settling, earlier.at, key=lambda entry: entry.last_said.at)
+        following = next((each for each in settling[start : start + _NEXT_FEW] if follows(each, earlier)), None)
+        if following is None or not (following.leans or following.is_brief):
+            return
+        said = following.last_said
+        is_soon = said.at - earlier.at <= _SAME_SITTING
+        is_in_one_sitting = is_soon and any(said.session_id == session for session, _ in earlier.sources)
+        follows_a_decision = earlier.entry is not None and earlier.entry.settles
+        if is_in_one_sitting and following.leans:
+            yield following
+        elif is_in_one_sitting or (follows_a_decision and following.leans):
+            has_its_own_subject = self._closest_to(self._entries.places[following]).words >= _FOR_A_CHANGE.words
+            yield from () if has_its_own_subject else (following,)
+
+
+def follows(later: Entry, earlier: Earlier) -> bool:
+    is_later = later.time > earlier.entry.time if earlier.entry else later.last_said.at >= earlier.at
+    return is_later and later.source not in earlier.sources

@@ -1,0 +1,98 @@
+"""An order or a sum that the user has changed is not left standing alone."""
+
+import pytest
+
+EUROS = "From now on give me all prices in euros"
+TRIP = "My budget for the trip is 2400 euros."
+
+
+def active(chat, kind):
+    return [each.text for each in chat.user.memories(kind=kind, status="active")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "word"),
+    [
+        (EUROS, "From now on give me all prices in pounds", "pounds"),
+        (EUROS, "actually go back to pounds for prices", "pounds"),
+        (EUROS, "prices in dollars from now on please", "dollars"),
+        ("Always use npm", "ok pnpm from now on", "pnpm"),
+        ("以后价格都用美元", "以后价格都用人民币", "人民币"),
+        ("以后价格都用美元", "价格以后按欧元算", "欧元"),
+        ("以后周报都用英文写", "周报改中文吧", "中文"),
+    ],
+)
+def test_an_order_for_another_alternative_takes_the_place_of_the_first(chat, old, new, word):
+    chat.say(old)
+    chat.say(new, session="t")
+
+    (order,) = active(chat, "instruction")
+    assert word in order
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "From now on give me weights in pounds",
+        "For the Tokyo trip, always give prices in yen",
+        "I'm getting paid in dollars from now on",
+        "Should prices be in pounds from now on?",
+    ],
+)
+def test_another_use_of_the_alternative_ends_nothing(chat, later):
+    chat.say(EUROS)
+    chat.say(later, session="t")
+
+    assert "Give me all prices in euros" in active(chat, "instruction")
+
+
+@pytest.mark.parametrize("ending", ["no need to cc Priya any more, she's left", "Stop cc'ing Priya."])
+def test_the_words_that_end_an_order_are_kept(chat, ending):
+    chat.say("Whenever you draft an email to a supplier, cc Priya.")
+    chat.say(ending, session="t")
+
+    assert active(chat, "instruction") == []
+    assert active(chat, "note") == [ending]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "key"),
+    [
+        (TRIP, "trip budget got cut to 1800", "budget:trip"),
+        (TRIP, "the budget for the trip went down to 1800", "budget:trip"),
+        ("这次旅行预算8000", "旅行预算砍到1800了", "budget:旅行"),
+    ],
+)
+def test_a_change_that_names_the_purpose_replaces_that_budget_alone(chat, first, later, key):
+    chat.say("I've budgeted $60 for a cake")
+    chat.say(first)
+    chat.say(later, session="t")
+
+    assert chat.values() == {"budget:cake": "$60", key: "1800"}
+    assert active(chat, "note") == []
+
+
+@pytest.mark.parametrize(("first", "later"), [(TRIP, "budget got cut to 1800"), ("这次旅行预算8000", "预算砍到1800了")])
+def test_a_change_that_names_no_purpose_is_sent_with_the_budget(chat, first, later):
+    chat.say(first)
+    chat.say(later, session="t")
+
+    assert "1800" not in chat.values().values()
+    assert active(chat, "note") == [later]
+    assert later in chat.user.session("new").context("Book something for the trip 旅行").text
+
+
+@pytest.mark.parametrize(
+    ("said", "learned"),
+    [
+        ("I was diagnosed with lupus last spring and I take hydroxychloroquine", {"health:lupus": "lupus"}),
+        ("I got diagnosed with multiple sclerosis.", {"health:multiple_sclerosis": "multiple sclerosis"}),
+        ("I was diagnosed with the flu", {}),
+        ("I was diagnosed with it years ago", {}),
+        ("My neighbour was diagnosed with lupus", {}),
+    ],
+)
+def test_a_diagnosis_needs_no_list_of_illnesses(chat, said, learned):
+    chat.say(said)
+
+    assert chat.values() == learned
