@@ -19,6 +19,7 @@ from tiered_memory.testing import ManualClock
 Story = dict[str, Any]
 _WRITTEN = tomllib.loads(Path(__file__).with_name("notes_stories.toml").read_text(encoding="utf-8"))
 STORIES: list[Story] = _WRITTEN["stories"]
+FILLER: dict[str, list[str]] = _WRITTEN["filler"]
 
 
 def language_of(story: Story) -> str:
@@ -28,7 +29,7 @@ def language_of(story: Story) -> str:
 def tell(memory: TieredMemory, clock: ManualClock, name: str, stories: Sequence[Story]) -> UserMemory:
     """One conversation a day, between two of filler."""
     user = memory.user(name)
-    filler = _WRITTEN["filler"][language_of(stories[0])]
+    filler = FILLER[language_of(stories[0])]
     conversations = [filler[:10], *(turns for story in stories for turns in story["told"]), filler[10:]]
     for number, turns in enumerate(conversations):
         for role, text in zip(cycle(("user", "assistant")), turns):
