@@ -19,6 +19,8 @@ def active(chat, kind):
         ("Always use npm", "ok pnpm from now on", "pnpm"),
         ("以后价格都用美元", "以后价格都用人民币", "人民币"),
         ("以后价格都用美元", "价格以后按欧元算", "欧元"),
+        ("以后回答简短点，别啰嗦", "以后还是说详细点吧，太短看不懂", "详细"),
+        ("use miles always", "km from now on", "km"),
         ("以后周报都用英文写", "周报改中文吧", "中文"),
     ],
 )
@@ -96,3 +98,17 @@ def test_a_diagnosis_needs_no_list_of_illnesses(chat, said, learned):
     chat.say(said)
 
     assert chat.values() == learned
+
+
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("My monthly grocery budget is 300 euros", "Monthly budget for grocery is 300 euros"),
+        ("每个月买菜预算3000块", "每个月菜的预算是3000块"),
+        ("每月预算3000块", "每月预算是3000块"),
+    ],
+)
+def test_a_budget_keeps_its_period(chat, said, text):
+    chat.say(said)
+
+    assert active(chat, "fact") == [text]

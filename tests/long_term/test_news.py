@@ -25,6 +25,7 @@ def told(open_store, clock):
     [
         ("I live in Leeds", "we've moved! now at 3 Mill Lane", "What is due on Friday?", "Leeds"),
         ("我住在杭州", "我们搬家了，新小区门口有快递柜", "这周五有什么要送的", "杭州"),
+        ("我住在杭州", "终于搬完家了，海鲜真便宜", "附近有什么公园", "杭州"),
         ("I work at Siemens", "first week in the new job, exhausted", "Plan a quick dinner", "Siemens"),
         ("My phone number is 07700 900123", "the number i gave was wrong, its ...321", "Which phone?", "900123"),
         ("From now on, add a salmon box every Friday.", "Please cancel the salmon.", "What is due?", "every Friday"),
@@ -51,7 +52,7 @@ def test_it_is_sent_with_the_memory_and_retires_nothing(told, first, later, ques
         ("I live in Leeds", "Hard week, but we are moving ahead"),
         ("I live in Leeds", "What would it cost if we moved?"),
         ("I live in Leeds", 'Translate "we moved last year"'),
-        ("From now on, add a salmon box every Friday.", "Cancel the dentist"),
+        ("From now on, add a salmon box every Friday.", "Stop the music"),
         ("From now on, add a salmon box every Friday.", "How do I cancel the salmon?"),
         ("From now on, add a salmon box every Friday.", "Don't cancel the salmon"),
         ("以后每周五给我送一箱牛奶", "牛奶别取消"),
@@ -59,3 +60,16 @@ def test_it_is_sent_with_the_memory_and_retires_nothing(told, first, later, ques
 )
 def test_no_note_is_made_where_nothing_is_left_in_doubt(told, first, later):
     assert told(first, later).memories(kind="note") == []
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "question"),
+    [
+        ("order the salmon from Ocado every thursday", "cancel the salmon", "Do the Ocado order"),
+        ("每周一帮我订一箱光明鲜奶", "牛奶别订了，喝不完", "周一帮我订光明的什么？"),
+    ],
+)
+def test_a_cancellation_comes_with_an_order_that_is_only_a_message(told, first, later, question):
+    block = told(first, later).session("now").context(question).text
+
+    assert first in block and later in block

@@ -133,3 +133,12 @@ def test_a_question_about_nobody_makes_no_note_however_it_runs_on(wondering, tel
 
     assert noted(wondering, likes_all) == []
     assert noted(telling, likes_all) == [telling]
+
+
+@pytest.mark.parametrize(
+    "said", ["Magda's put her rate up to 50", "that sitter flaked twice so we hired a retired teacher from the parish"]
+)
+def test_a_full_sentence_does_not_quote_the_reply_to_something_else(said):
+    (note,) = notes_in(said, taking(said, "change"))
+
+    assert answer_to("Carrot it is.", said, note, taking(said, "change")) is None

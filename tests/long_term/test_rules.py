@@ -29,7 +29,7 @@ def test_every_pattern_compiles_and_fills_its_templates(code):
     rules = language(code)
     for rule in rules.rules:
         for pattern in rule.patterns:
-            slots = dict.fromkeys([*rules.regex(pattern).groupindex, "value", "clause"], "x")
+            slots = dict.fromkeys([*rules.regex(pattern).groupindex, "value", "clause", "period"], "x")
             slots |= {name.upper(): "x" for name in slots}
             assert " ".join([rule.text, rule.key or "", *rule.relation]).format_map(slots)
 

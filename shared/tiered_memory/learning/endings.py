@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tiered_memory.language.notes import DECISION, ORDER
+from tiered_memory.language.notes import ORDER
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.language.rules.claims import claims, plain_claims
 from tiered_memory.language.rules.dialogue import topic_of
@@ -63,9 +63,11 @@ def is_unsettled_by(recorder: Recorder, source: StoredMessage, news: News) -> bo
     """Whether it bears on a memory that the rules have left standing. Call it after `record` and `end_facts`."""
 
     def bears_on(memory: StoredMemory) -> bool:
-        is_an_order = memory.kind == _INSTRUCTION or memory.lasting in (ORDER, DECISION)
-        return topic_of(memory.key or "") in in_doubt or (is_an_order and news.calls_off(memory.text))
+        can_be_called_off = memory.kind == _INSTRUCTION or memory.is_note
+        return topic_of(memory.key or "") in in_doubt or (can_be_called_off and news.calls_off(memory.text))
 
+    if news.is_sure:
+        return not _is_guest(recorder, source)
     standing = memories.standing(recorder.write, not_ended_by=recorder.write.now)
     in_doubt = news.keys - {topic_of(memory.key or "") for memory in standing if source.source in memory.said_in}
     return any(bears_on(memory) and can_end(recorder, source, memory) for memory in standing)

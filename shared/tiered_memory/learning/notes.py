@@ -3,20 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 from tiered_memory.concurrency.give_way import giving_way
 from tiered_memory.errors import InvalidInput
 from tiered_memory.language.notes import CHANGE, KINDS, answers
 from tiered_memory.language.notes.reading import Filter, faint_change_in, notes_in
-from tiered_memory.language.notes.topics import says_no_more, topic_words
-from tiered_memory.language.notes.worth import Note, named_in
-from tiered_memory.language.rules.clauses import LONGEST_SENTENCE, LONGEST_TEXT
+from tiered_memory.language.notes.topics import says_no_more
+from tiered_memory.language.notes.worth import Note
+from tiered_memory.language.rules.clauses import LONGEST_TEXT
 from tiered_memory.language.rules.findings import CONFIDENCE, RuleFinding
 from tiered_memory.learning.endings import Parted
 from tiered_memory.learning.extraction import Extraction, Reader, still_there
 from tiered_memory.learning.recorder import Recorder
+from tiered_memory.learning.subjects import Subjects
 from tiered_memory.long_term import ledger
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
@@ -24,8 +24,6 @@ from tiered_memory.storage.memories import LASTING, NOTE, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
 from tiered_memory.storage.write import Write
 from tiered_memory.types import Finding, Source
-
-_FEW = 2
 
 
 class Noted(NamedTuple):
@@ -92,7 +90,7 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
             taught[said_in].append(memory)
     speakers = [each.source.message.name for each in extractions] + [each.source.message.name for each in found]
     recorder = Recorder(scope, write, speakers)
-    subjects = _Subjects(write)
+    subjects = Subjects(write)
     for noted in found:
         source, note, question = noted[:3]
         is_gone = any(each and each.key not in current for each in (source, question))
@@ -100,7 +98,7 @@ def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequ
         is_a_guests = recorder.attributed(source, finding) != finding
         if is_gone or is_a_guests or _is_dealt_with(note, taught[source.source]):
             continue
-        if not noted.is_faint or (not taught[source.source] and subjects.are_taken_up_by(noted)):
+        if not noted.is_faint or (not taught[source.source] and subjects.are_taken_up_by(note.text, at=source.at)):
             _store(recorder, noted)
 
 
@@ -134,28 +132,6 @@ def _is_dealt_with(note: Note, taught: Sequence[StoredMemory]) -> bool:
     """A message may be read again, as after a restore, when what it taught is stored or has even ended."""
     has_a_history = any(memory.is_note or memory.status in ("superseded", "rejected") for memory in taught)
     return has_a_history or says_no_more(note.text, [memory.text for memory in taught])
-
-
-class _Subjects:
-    """The words of the standing memories, read when they are first needed."""
-
-    def __init__(self, write: Write) -> None:
-        self._write = write
-
-    def are_taken_up_by(self, noted: Noted) -> bool:
-        """It has a word that only a few earlier memories have."""
-        earlier = (
-            [at for at in self._times.get(word, ()) if at <= noted.source.at] for word in named_in(noted.note.text)
-        )
-        return any(0 < len(times) <= _FEW for times in earlier)
-
-    @cached_property
-    def _times(self) -> dict[str, list[int]]:
-        times = defaultdict(list)
-        for memory in memories.standing(self._write, not_ended_by=self._write.now):
-            for word in topic_words(memory.text[:LONGEST_SENTENCE]):
-                times[word].append(memory.valid_from)
-        return times
 
 
 class _Finder:

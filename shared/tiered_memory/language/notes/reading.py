@@ -74,7 +74,8 @@ def faint_change_in(text: str, score: Filter) -> Note | None:
         return None
     statement = _statement(said)
     chance = max((_chances(each, score).get(CHANGE, 0) for each in [statement, *said[1:]] if statement), default=0)
-    return Note(statement, CHANGE, chance) if chance >= _FAINT else None
+    is_faint = chance >= _FAINT or (statement and tasks.thinks_again(statement))
+    return Note(statement, CHANGE, max(chance, _FAINT)) if is_faint else None
 
 
 def _chances(text: str, score: Filter) -> Mapping[str, float]:

@@ -28,6 +28,10 @@ _REQUEST = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|u|we)|please|pls|mind|ok|okay)\b|能不能|可以|好吗|行吗|请"
     r"|(?<![区特分类级差性])别(?![的人])"
 )
+_TAKES_BACK = re.compile(
+    r"\b(?:scra(?:p|tch) that|change of plans?|on second thoughts?|changed (?:my|our|his|her) minds?)\b|改主意|计划有变"
+)
+_THINKS_AGAIN = re.compile(rf"{_TAKES_BACK.pattern}|^\W*actually\b|\bafter all\b|又说")
 _ASKS = re.compile(r"(?:[?？]|吗)\W*$")
 _ASKS_IN_CHINESE = re.compile(r"[^，。 都也]*(?:多久|咋|如何|有没有|是不是)[^，。 都也]*$")
 _OPENS_A_QUESTION = re.compile(
@@ -41,6 +45,14 @@ _OPENS_BY_ASKING_IN_CHINESE = re.compile(
 
 def asks_for_a_piece(sentence: str) -> bool:
     return _A_PIECE.search(for_patterns(sentence)) is not None and not is_for_every_time(sentence)
+
+
+def takes_back(text: str) -> bool:
+    return _TAKES_BACK.search(for_patterns(text)) is not None
+
+
+def thinks_again(text: str) -> bool:
+    return _THINKS_AGAIN.search(for_patterns(text)) is not None
 
 
 def is_one_off(text: str) -> bool:

@@ -18,13 +18,14 @@ _EVERYDAY_WORDS = """
     whats without work wow yeah year yep yes yet
     以后 现在 已经 还是 不是 不要 不用 不能 不了 可以 一下 一个 一点 一些 一直 一定 今天 之前 后来 其实 觉得 知道
     需要 应该 可能 因为 所以 但是 不过 然后 如果 没有 怎么 时候 东西 事情 问题 帮忙 记得 记住 决定 算了 改成 换成
-    喜欢 比较 有点 还有 对了 谢谢 第一 第二 第三
+    最近 每天 每周 上午 下午 喜欢 比较 有点 还有 对了 谢谢 第一 第二 第三
 """
 _EVERYDAY = frozenset(terms(_EVERYDAY_WORDS))
 _POINTS_BACK = re.compile(
     r"\b(?:it|that|thats|them|those|this one|the other|she|he|her|him|they|former|latter|instead)\b"
     r"|[它他她]|[这那][个些样家款种套条]|[这那]么|刚才|前面|原来|之前|你说的|听你的"
 )
+_PERSONS = frozenset({"she", "he", "her", "him", "they", "他", "她"})
 _TASTE = re.compile(
     r"\b(?:(?:dis)?likes|i (?:\w+ )?like|loves?|hates?|enjoys?|fan of|favou?rite|fave?)\b|喜欢|最爱|爱好|讨厌"
 )
@@ -54,7 +55,10 @@ def points_outside(text: str) -> bool:
     """It points back before it has named anything itself: "scrap that", but not "Ann left, so drop her"."""
     plain = fold(text)
     pointer = _POINTS_BACK.search(plain)
-    return pointer is not None and word_count(topic_words(plain[: pointer.start()])) <= 1
+    if pointer is None:
+        return False
+    verbs = 0 if pointer[0] in _PERSONS else 1
+    return word_count(topic_words(plain[: pointer.start()])) <= verbs
 
 
 def states_a_taste(text: str) -> bool:

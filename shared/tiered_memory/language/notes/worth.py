@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tiered_memory.language.notes import CHANGE, DECISION, FACT, LIMIT, ORDER, tasks
 from tiered_memory.language.notes.features import classes_in, without_classes
 from tiered_memory.language.notes.topics import is_whole_word, points_outside, topic_words
+from tiered_memory.language.terms import fold
 from tiered_memory.text.scripts import has_chinese
 
 _WORDS_ALONE = 2
@@ -31,6 +32,7 @@ _OF_SOMEBODY = (*_PERSONAL, "they", "cannot", "never", "ceiling")
 _OF_SOMEBODYS_OWN = ("i", "we", "you", "kin", "onwards", "scope", "ailment", "ceiling")
 _NAMING_NOTHING = ("chose", "assent", "next", "work", "praise", "taste", "warmth")
 
+_ALLERGY = re.compile(r"allerg|anaphyla|epi-?pen|过敏")
 _LAID_OUT = re.compile(r"^\W*(?:\d+[.)、]\s*$|[#|>])|[:：]\W*$|[{}=]|\*\*")
 _OPENS = r"^\W*(?:(?:and|but|so|also|ok(?:ay)?|alright|yes|well|now|then)\b\W*)*"
 _ABOUT_ONESELF = re.compile(
@@ -84,6 +86,18 @@ def named_in(text: str) -> frozenset[str]:
     return frozenset(filter(is_whole_word, topic_words(without_classes(text, _NAMING_NOTHING))))
 
 
+def has_a_word_of_change(text: str) -> bool:
+    return "changed" in classes_in(text)
+
+
+def is_about_health(text: str) -> bool:
+    return not classes_in(text).isdisjoint(_HEALTH)
+
+
+def names_an_allergy(text: str) -> bool:
+    return _ALLERGY.search(fold(text)) is not None
+
+
 def _words_named(note: Note) -> int:
     """A change may lean on earlier words, as "scrap that plan" does, since it is sent with them."""
     return sum(map(is_whole_word, topic_words(note.text))) if note.kind == CHANGE else len(named_in(note.text))
@@ -115,8 +129,8 @@ def _is_for_one_task(note: Note, classes: frozenset[str], *, in_a_brief: bool) -
         return False
     if note.kind == ORDER and ((in_a_brief and "scope" not in classes) or (asks and not tasks.is_a_request(note.text))):
         return True
-    is_about_health = note.kind == LIMIT and not classes.isdisjoint(_HEALTH)
-    return note.kind not in (DECISION, CHANGE) and not is_about_health and tasks.is_one_off(note.text)
+    guards_health = note.kind == LIMIT and not classes.isdisjoint(_HEALTH)
+    return note.kind not in (DECISION, CHANGE) and not guards_health and tasks.is_one_off(note.text)
 
 
 def _stands_alone(note: Note, classes: frozenset[str]) -> bool:

@@ -47,6 +47,7 @@ def findings_of(rule: Rule, match: re.Match[str], language: Language, script: Sc
     slots = {name: (value or "").strip(_EDGES) for name, value in match.groupdict().items()}
     slots["clause"] = match.string.strip(_EDGES)
     slots.setdefault("value", slots["clause"])
+    slots.setdefault("period", "")
     for value in filter(None, _values(rule, slots["value"] or slots.get("other", ""), language)):
         if not (rule.reject and language.regex(rule.reject).search(value)):
             yield _finding(rule, {**slots, "value": value}, language, script)

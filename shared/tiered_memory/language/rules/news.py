@@ -4,6 +4,7 @@
 sent that fact alone.
 """
 
+import re
 from dataclasses import dataclass
 
 from tiered_memory.language.chinese import simplified
@@ -13,6 +14,7 @@ from tiered_memory.language.rules.grammar import languages_of
 from tiered_memory.text.tokens import estimate_tokens, one_line
 
 _SHORT = 40  # tokens
+_CLAUSE_END = re.compile(r"[,.;!，。；！]")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class News:
     keys: frozenset[str]
     called_off: frozenset[str]
     """The words by which it names something that it cancels."""
+    is_sure: bool
+    """It cancels something, whether or not that is known."""
 
     def calls_off(self, order: str) -> bool:
         return 2 * len(self.called_off & topic_words(order)) >= len(self.called_off) > 0
@@ -32,8 +36,10 @@ def news_in(text: str) -> News | None:
         return None
     rules = languages_of(text)[0]
     plain = normalised(simplified(text), rules)
-    rest, cancellations = rules.part("calls_off").subn(" ", plain)
-    news = News(one_line(text), keys_with_news(text), _whole_words(rest) if cancellations else frozenset())
+    calls_off = rules.part("calls_off")
+    named = " ".join(calls_off.sub(" ", clause) for clause in _CLAUSE_END.split(plain) if calls_off.search(clause))
+    is_sure = bool(_whole_words(named) and rules.part("cancels").search(plain))
+    news = News(one_line(text), keys_with_news(text), _whole_words(named), is_sure)
     if not (news.keys or news.called_off):
         return None
     is_a_question = rules.part("question_end").search(plain) and not rules.part("request").search(plain)

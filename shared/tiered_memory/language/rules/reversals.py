@@ -39,7 +39,7 @@ class Order:
             unscoped, scope = text, ""
         clauses = re.split("[,;，；]", unscoped)
         halves = [rules.part("forbidding").split(clause, maxsplit=1) for clause in clauses]
-        wanted = " ".join(each[0] for each in halves)
+        wanted = ", ".join(each[0] for each in halves)
         forbidden = " ".join(each[1] for each in halves if len(each) > 1)
         return cls(wanted, _telling(wanted, rules), _telling(forbidden, rules), _telling(scope, rules))
 
@@ -58,7 +58,9 @@ class Order:
         """Tabs and spaces, or euros and pounds, asked of the same thing."""
         new_choices, old_choices = choices_in(self.text), choices_in(old.text)
         for among in new_choices.keys() & old_choices.keys():
-            rest, old_rest = (_besides(among, order.text) for order in (self, old))
+            # The new order may go on to give a reason. What else the old one asks for may still hold.
+            asking = " ".join(clause for clause in self.text.split(",") if among in choices_in(clause))
+            rest, old_rest = _besides(among, asking), _besides(among, old.text)
             if new_choices[among] != old_choices[among] and (rest == old_rest or (rest | self.scope) & old_rest):
                 return True
         return False
