@@ -158,3 +158,48 @@ def test_a_faint_change_is_noted_only_if_it_takes_up_a_memory(open_chat, known, 
     chat.say(faint, session="t")
 
     assert (faint in [note.text for note in chat.user.memories(kind="note")]) == is_noted
+
+
+def test_a_note_that_is_sent_as_later_words_brings_its_own(open_store, clock):
+    first = ["always book an aisle seat on flights", "flights go on the Amex card"]
+    later = ["the Amex expired, Visa it is"]
+    user, tell = telling(open_store, clock, first=first, later=later)
+    tell("Remember that I get sick on flights")
+    for text in [*first, *later]:
+        tell(text)
+
+    blocks = [block(user, "Who was Hypatia?", max_tokens=room) for room in range(60, 200, 5)]
+
+    assert "Amex card" in blocks[-1]
+    assert all("Visa" in told for told in blocks if "Amex card" in told)
+
+
+def test_other_peoples_news_does_not_travel_with_the_users_facts(open_store, clock):
+    later = ["my friend Sam has left Bristol for good", "Tom quit the choir"]
+    user, tell = telling(open_store, clock, later=later)
+    tell("I live in Bristol. My husband is called Tom.")
+    tell(*later)
+
+    told = block(user, "Who was Hypatia?")
+
+    assert "Bristol" in told and "Tom" in told
+    assert not any(text in told for text in later)
+
+
+def test_second_thoughts_on_a_known_subject_are_noted_whatever_the_filter_says(open_store, clock):
+    first, later = "a lemon cake for mum", "actually mum would rather have carrot"
+    user, tell = telling(open_store, clock, first=[first])
+    tell(first)
+    tell(later, "actually, that was funny")
+
+    assert [note.text for note in user.memories(kind="note")] == [first, later]
+
+
+@pytest.mark.parametrize(("kind", "is_noted"), [("decision", True), ("fact", False)])
+def test_scrap_that_is_noted_where_there_is_a_decision_to_scrap(open_chat, kind, is_noted):
+    first, later = "going with porcelain", "the joists wont take it, so scrap that, cork it is"
+    chat = open_chat(policy=Policy(note_filter=lambda sentence: {kind: 1.0} if sentence == first else {}))
+    chat.say(first)
+    chat.say(later, session="t")
+
+    assert (later in [note.text for note in chat.user.memories(kind="note")]) == is_noted

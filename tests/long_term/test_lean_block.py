@@ -71,3 +71,22 @@ def test_a_limit_that_is_remembered_with_no_key_is_in_the_profile_for_good(chat,
     told = block(chat, UNRELATED)
 
     assert text in told and "meeting room" not in told
+
+
+def test_a_dependants_allergy_is_never_crowded_out(open_chat):
+    allergy = "朵朵对芒果过敏，千万别给她推荐带芒果的"
+    chat = open_chat(policy=Policy(note_filter=lambda text: {"limit": 0.6} if text == allergy else {"limit": 1.0}))
+    said = [allergy, *(f"{n}号柜最多放{n + 300}件" for n in range(60))]
+    chat.user.session("s").add([{"role": "user", "content": text} for text in said])
+    chat.memory.flush()
+
+    assert all(allergy in block(chat, question) for question in ("今晚全家吃什么好？", UNRELATED))
+
+
+@pytest.mark.parametrize("asked", ["thanks!", "Explain how a transistor works", "解释一下潮汐"])
+def test_small_talk_and_a_request_for_knowledge_are_no_tasks(open_chat, asked):
+    chat = open_chat(embedder=None, policy=Policy(note_filter=lambda text: {"fact": 1.0}))
+    chat.say("the cleaner comes on Fridays")
+
+    assert "cleaner" in block(chat, "Sort out the weekend")
+    assert "cleaner" not in block(chat, asked)

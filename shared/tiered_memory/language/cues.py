@@ -69,6 +69,9 @@ _TASK = (
     r"|(?:what|how) about (?:a|an|we)|help me|(?:i|we) (?:can|could|should))\b"
     r"|(?:^|[\W请你能以])[帮给替]我|能不能|可不可以|[我你]们?可以|可以.*吗|[该要想]怎么|该不该|该\w{1,3}[啥什]|怎么[办做写]|如何(?!\W*$)|你觉得"
 )
+_EXPLAIN = (
+    r"^\W*(?:please |(?:can|could) you )?(?:explain|define|describe) |^(?:请|帮我|给我)?(?:解释|讲讲|科普|介绍一下)"
+)
 _PAST_TENSE = (
     r"\b(?:did|was|were|had|happened|(?:have|has) (?:i|we|my|our))\b|之前|以前|曾经?|当时|后来|[^不难经]过(?!敏)"
 )
@@ -132,6 +135,11 @@ def is_small_talk(text: str) -> bool:
     """Greetings, thanks and assent. A lone "problem" or "morning" may be a search, so it is not."""
     plain = _plain(text)
     return plain not in _LONE_TOPICS and _SMALL_TALK_WORDS.issuperset(_WORD.findall(_COURTESIES.sub(" ", plain)))
+
+
+def wants_knowledge(text: str) -> bool:
+    """A question in the shape of an order: "Explain how tides work"."""
+    return re.search(_EXPLAIN, _plain(text)) is not None
 
 
 def asks(sentence: str) -> bool:

@@ -140,7 +140,7 @@ def _is_outdone(found: Candidates, episode: Ranked, cards: Sequence[Ranked], *, 
     Where the conversation itself is wanted, only its own messages can take its place.
     """
     messages = [each for each in cards if each.chunk.kind == MESSAGE]
-    if about_talk or found.in_period[episode.slot]:
+    if about_talk:
         rivals = [each.slot for each in messages if each.chunk.sources[0][0] == episode.chunk.sums_up]
     else:
         rivals = np.flatnonzero(found.heads["role"] != ROLES[None]).tolist() if messages else []

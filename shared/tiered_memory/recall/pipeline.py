@@ -87,7 +87,8 @@ def recall(
         if policy.recall_cut:
             ranked = cut.unrepeated(ranked, shown, across_kinds=with_lines)
         if policy.recall_cut and with_lines:
-            ranked = cut.told_once(found, ranked, shortlist.profile, k=k, about_talk=Cue.TALK in asked.cues)
+            about_talk = Cue.TALK in asked.cues or (Cue.PAST in asked.cues and bool(asked.periods))
+            ranked = cut.told_once(found, ranked, shortlist.profile, k=k, about_talk=about_talk)
         enough = min(k, need.ENOUGH) if as_needed else k
         if len(ranked) >= enough or len(best) < count:
             break

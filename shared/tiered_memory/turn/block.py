@@ -34,6 +34,7 @@ class Block:
         self._entries: list[_Entry] = []
         self._headings: set[str] = set()
         self._subjects: set[int] = set()
+        self._lines: dict[int, Line] = {}
         self.tokens = 0
         # The block may have to travel as a message of its own.
         self.frame_tokens = count(f"{OPENING}\n{CLOSING}\n\n") + MESSAGE_OVERHEAD
@@ -43,9 +44,12 @@ class Block:
 
     def admit(self, line: Line, room: int) -> bool:
         """The line after those that it needs. `room` is for the whole block."""
+        if id(line) in self._lines:  # many need the same line, which has needs of its own
+            return True
         if not all(self.admit(needed, room) for needed in line.needs):
             return False
         if id(line.subject) in self._subjects:
+            self._lines[id(line)] = line
             return True
         new_headings = {HEADINGS[line.section], line.under} - self._headings - {""}
         rendered = f"- {escaped(line.text)}\n"
@@ -54,6 +58,7 @@ class Block:
         if total > room:
             return False
         self._entries.append(_Entry(line, rendered, tokens))
+        self._lines[id(line)] = line
         self._headings |= new_headings
         if line.subject is not None:
             self._subjects.add(id(line.subject))

@@ -5,8 +5,7 @@ from datetime import datetime
 from heapq import nlargest
 
 from tiered_memory.inputs.where import Where
-from tiered_memory.language.cues import Cue, cues_of
-from tiered_memory.language.notes import LIMIT
+from tiered_memory.language.cues import Cue, cues_of, is_small_talk, wants_knowledge
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.long_term import profile
 from tiered_memory.long_term.profile import Profile
@@ -24,7 +23,6 @@ from tiered_memory.turn.block import Line
 from tiered_memory.turn.past import Past
 from tiered_memory.types import Hit, Message, Source
 
-_LIMITS_HEAD_START = 0.3
 _FOR_NOTES = 0.25
 """The share of the room that is left for notes, however many facts must always be sent."""
 _MOST_TRIED = 60
@@ -48,6 +46,11 @@ class AboutUser:
         self._later = LaterWords(scope, user, self._entries)
         question = shortened(window.question.text) if window.question and self._entries.all else ""
         self._question = f"{borrowed_from(question, window.earlier)} {question}"
+        cues = cues_of(self._question) if question else Cue.NONE
+        self._is_personal = bool(cues & (Cue.PERSONAL | Cue.ADVICE))
+        # A task may be governed by what shares no word with it. A question of general knowledge is not.
+        asks_for_no_work = bool(question) and (Cue.FACT in cues or wants_knowledge(question) or is_small_talk(question))
+        self._is_general = asks_for_no_work and not self._is_personal
         self._bearing = bearing.by_words(self._entries, self._question)
         self._told: dict[Source, list[str]] = {}
         self._cards: dict[Source, Line] = {}
@@ -65,7 +68,8 @@ class AboutUser:
         """Safety facts, instructions, and the notes that read like them."""
         self.helpful = self._choose(by_standing[Standing.IDENTITY], room=None)
         """The rest of what is sent whatever the question."""
-        self._room = max(self._policy.profile_tokens, self._spent + int(_FOR_NOTES * self._policy.profile_tokens))
+        for_notes = 0 if self._is_general else int(_FOR_NOTES * self._policy.profile_tokens)
+        self._room = max(self._policy.profile_tokens, self._spent + for_notes)
         self.binding += self._choose(self._ranked(by_standing[Standing.LIMIT_OR_ORDER]), room=self._room)
 
     def around(self, past: Past, in_view: Sequence[Message]) -> list[Line]:
@@ -80,21 +84,19 @@ class AboutUser:
         carded = {card.subject.id for card in past.own}
         rest = self._ranked(each for each in self._entries.all if each.memory.id not in carded)
 
-        cues = cues_of(self._question)
-        is_personal = bool(cues & (Cue.PERSONAL | Cue.ADVICE))
-        # A task may be governed by what shares no word with it. A question of general knowledge is not.
-        is_general = Cue.FACT in cues and not is_personal
         wide_room = self._room + self._policy.profile_tokens
-        room = wide_room if is_personal or (past.own and not past.by_chance) else self._room
+        room = wide_room if self._is_personal or (past.own and not past.by_chance) else self._room
         bears = self._choose([each for each in rest if self._bearing[each] >= bearing.BEARS], room=room)
         binds: list[Line] = []
         fills: list[Line] = []
-        if not is_general:
+        if not self._is_general:
             binds = self._choose([each for each in rest if each.standing == Standing.LIMIT_OR_ORDER], room=wide_room)
         cards = self._within_the_room(past.lines) if past.by_chance else past.lines
-        if not is_general:
-            may_bear = rest if is_personal else [each for each in rest if each.standing < Standing.TASTE]
-            fills = self._choose(may_bear, room=self._room if len(past.lines) > _SURE_CARDS else room)
+        if not self._is_general:
+            may_bear = rest if self._is_personal else [each for each in rest if each.standing < Standing.TASTE]
+            hinted_at = [each for each in may_bear if self._bearing[each] >= bearing.MAY_BEAR]
+            fills = self._choose(hinted_at, room=room) if len(past.lines) <= _SURE_CARDS else []
+            fills += self._choose(may_bear, room=self._room)
 
         own = {id(card) for card in past.own}
         cards = [self._with_later_words(card, past) if id(card) in own else card for card in self._making_way(cards)]
@@ -181,5 +183,4 @@ class AboutUser:
 
 
 def _worth(entry: Entry, bearings: Mapping[Entry, float]) -> float:
-    head_start = _LIMITS_HEAD_START if entry.memory.lasting == LIMIT else 0
-    return bearings.get(entry, 0) + entry.memory.confidence + head_start - (entry.standing == Standing.TASTE) / 2
+    return bearings.get(entry, 0) + entry.memory.confidence + entry.urgency - (entry.standing == Standing.TASTE) / 2

@@ -12,6 +12,7 @@ from tiered_memory.turn.about_user.entries import Entries, Entry
 
 BEARS = 0.5
 """From here on a memory is about the question."""
+MAY_BEAR = 0.2
 _CHARACTER_WEIGHT = 0.2
 _SPREADS_THAT_BEAR = 3.2  # above the cosine of unrelated texts
 

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from tiered_memory.archive.heads import NEVER
-from tiered_memory.language.notes import CHANGE, DECISION, ORDER
+from tiered_memory.language.notes import CHANGE, DECISION, LIMIT, ORDER
 from tiered_memory.language.notes.topics import points_outside, states_a_taste, topic_words, word_count
+from tiered_memory.language.notes.worth import has_a_word_of_change, is_about_health, names_an_allergy
 from tiered_memory.language.rules import dialogue
+from tiered_memory.language.rules.claims import claims
 from tiered_memory.language.rules.news import keys_with_news
 from tiered_memory.language.rules.reversals import choices_in
 from tiered_memory.language.terms import terms
@@ -24,7 +26,8 @@ from tiered_memory.types import Source
 
 NOTES_HEADING = "In the user's own words, oldest first:"
 _LINE_TOKENS = 200
-_FEW_WORDS = 4
+_FEW_WORDS = 2
+_URGENCY, _HEALTH_URGENCY = 0.2, 0.7
 _IDENTITY = frozenset(
     {"name", "nickname", "surname", "pronouns", "age", "birthday", "birth_year", "language", "city", "timezone"}
     | {"job", "employer", "school", "studies", "marital_status", "relative", "pet"}
@@ -60,12 +63,23 @@ class Entry:
         self.source = self.last_said.source
         self.is_note = memory.is_note
         self.brings_news_of = keys_with_news(memory.text) if memory.is_note else frozenset()
-        self.settles = memory.is_note and memory.lasting in (DECISION, CHANGE)
+        self.settles = memory.is_note and (memory.lasting in (DECISION, CHANGE) or has_a_word_of_change(memory.text))
         self.is_an_order = memory.kind == "instruction" or memory.lasting == ORDER
+
+    def may_yield_to(self, later: "Entry") -> bool:
+        """A friend's move says nothing of the user's home, and a mention of a relative nothing of their name."""
+        if self.memory.key is None or self.is_an_order or dialogue.topic_of(self.memory.key) in later.brings_news_of:
+            return True
+        return self.memory.kind != "relation" and not later.is_about_another
 
     def asks_otherwise_than(self, other: "Entry") -> bool:
         """As for cups where the other has grams."""
         return any(other.choices.get(among, choice) != choice for among, choice in self.choices.items())
+
+    @cached_property
+    def urgency(self) -> float:
+        """How much a note is missed where it is not sent. Of limits, those of health are missed the most."""
+        return 0 if self.memory.lasting != LIMIT else _HEALTH_URGENCY if is_about_health(self.memory.text) else _URGENCY
 
     @cached_property
     def choices(self) -> dict[str, str]:
@@ -86,12 +100,15 @@ class Entry:
     @cached_property
     def leans(self) -> bool:
         """It makes little sense without what was said before it."""
-        quotes_a_question = len(self.memory.sources) > 1
-        return quotes_a_question or (self.word_count <= 2 * _FEW_WORDS and points_outside(self.memory.text))
+        return self.word_count <= _FEW_WORDS or (self.word_count <= 4 * _FEW_WORDS and points_outside(self.memory.text))
 
     @property
-    def is_brief(self) -> bool:
-        return self.word_count <= _FEW_WORDS
+    def is_an_answer(self) -> bool:
+        return len(self.memory.sources) > 1
+
+    @cached_property
+    def is_about_another(self) -> bool:
+        return any(claim.about_another for claim in claims(self.memory.text)[:1])
 
     @cached_property
     def line(self) -> Line:
@@ -139,13 +156,11 @@ class Entries:
                 self.news_by_topic[key].append(entry)
             if entry.source:
                 self.by_session[entry.source[0]].append(entry)
-        self.settling = sorted((each for each in self.all if each.settles), key=lambda each: each.time)
-        """Decisions and changes, oldest first."""
-        self.steering = [
-            each for each in self.all if each.is_note and (each.settles or each.is_an_order) and each.choices
-        ]
+        self.notes = sorted((each for each in self.all if each.is_note), key=lambda each: each.time)
+        """Oldest first."""
+        self.steering = [each for each in self.notes if (each.settles or each.is_an_order) and each.choices]
         """The notes that ask for one of some well-known alternatives."""
-        self.last_note = max((each.time for each in self.all if each.is_note), default=(-NEVER, 0))
+        self.last_note = self.notes[-1].time if self.notes else (-NEVER, 0)
         self.places = {entry: place for place, entry in enumerate(self.all)}
         self.memo: dict[Hashable, Any] = {}
         """For what is worked out from them when it is first needed."""
@@ -165,6 +180,8 @@ def _standing(memory: StoredMemory) -> Standing:
     if memory.kind == "instruction":
         return Standing.SAFETY_OR_INSTRUCTION
     if memory.key is None:
+        if memory.lasting in (LIMIT, ORDER) and names_an_allergy(memory.text):
+            return Standing.SAFETY_OR_INSTRUCTION
         if memory.lasting == ORDER or is_about_safety(memory):
             return Standing.LIMIT_OR_ORDER
         is_taste = memory.kind == "preference" or states_a_taste(memory.text)

@@ -1,6 +1,7 @@
 """What the user said later about a fact, note or card. The model reads both, and judges what still holds."""
 
 from collections.abc import Iterator, Mapping
+from heapq import nlargest
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from tiered_memory.turn.about_user.ties import Earlier, Mask, Ties, follows
 from tiered_memory.turn.past import Past
 from tiered_memory.types import Hit
 
-_MOST = 3
+_MOST_DIRECT, _MOST = 3, 8
 _REPLACING = "replacing"
 
 
@@ -86,10 +87,10 @@ class LaterWords:
         return replacing
 
     def _followed(self, tied: Mapping[Entry, float]) -> list[Entry]:
-        """The closest ties before theirs, so that no remoter one crowds them out. And always the last word."""
-        kept = _closest_first(tied)[:_MOST]
+        """The closest ties, and then theirs, since they are sent too. However many there are, the last word is."""
+        kept = _closest(tied)
         for entry in kept:  # which grows
-            further = [each for each in _closest_first(self._ties.of_entry(entry)) if each not in kept]
+            further = [each for each in _closest(self._ties.of_entry(entry)) if each not in kept]
             kept += further[: _MOST - len(kept)]
         last_word = []
         while tied:
@@ -118,5 +119,5 @@ def _time(entry: Entry) -> tuple[int, int]:
     return entry.time
 
 
-def _closest_first(tied: Mapping[Entry, float]) -> list[Entry]:
-    return sorted(tied, key=lambda entry: (tied[entry], entry.time), reverse=True)
+def _closest(tied: Mapping[Entry, float]) -> list[Entry]:
+    return nlargest(_MOST_DIRECT, tied, key=lambda entry: (tied[entry], entry.time))

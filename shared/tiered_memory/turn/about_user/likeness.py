@@ -1,7 +1,5 @@
 """How alike a text is to each memory of a profile, by its words and by its meaning."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,20 +13,17 @@ Values = NDArray[np.float32]
 
 _RARE = 3  # memories with the word
 _CHARACTER_WEIGHT = 0.25
+_FOR_WORDS_ALONE = 4  # makes up for the cosine where there is none
 _FEWEST_FOR_A_CENTRE = 8
 _TINY = 1e-9
 
 
-class Alike(NamedTuple):
-    """Each array has a value for each entry."""
-
-    words: Values
-    """The share of their words that they have in common. A word counts the less, the more memories have it."""
-    meaning: Values
-    """The cosine, without what all of the user's memories have in common. So it needs no scale for each embedder."""
-
-
 class Likeness:
+    """The share of words that two texts have in common, plus their cosine. Either alone is often high by chance.
+
+    The cosine is without what all of the user's memories have in common, and so needs no scale for each embedder.
+    """
+
     def __init__(self, entries: Entries, index: UserIndex | None, *, reads_chinese: bool) -> None:
         """With no `index`, only words count."""
         self._entries = entries
@@ -42,19 +37,26 @@ class Likeness:
         usable = vectors[vectors.any(axis=1)]
         self._centre = usable.mean(axis=0) if len(usable) >= _FEWEST_FOR_A_CENTRE else None
         self._vectors = self._centred(vectors)
+        self._have_vectors = self._vectors.any(axis=1)
 
-    def of_entry(self, place: int) -> Alike:
-        return Alike(self._by_words(self._entries.all[place].words), self._vectors @ self._vectors[place])
+    def of_entry(self, place: int) -> Values:
+        """A value for each entry."""
+        return self._of(self._entries.all[place].words, self._vectors[place])
 
-    def of_text(self, text: str, words: frozenset[str], vector: Values | None) -> Alike:
+    def of_text(self, text: str, words: frozenset[str], vector: Values | None) -> Values:
         if vector is None or self._centre is None or len(vector) != len(self._centre) or not self._is_read(text):
-            return Alike(self._by_words(words), np.zeros_like(self._sizes))
-        return Alike(self._by_words(words), self._vectors @ self._centred(vector[None])[0])
+            return self._by_words(words) * _FOR_WORDS_ALONE
+        return self._of(words, self._centred(vector[None])[0])
+
+    def _of(self, words: frozenset[str], vector: Values) -> Values:
+        shared = self._by_words(words)
+        return np.where(self._have_vectors & vector.any(), shared + self._vectors @ vector, shared * _FOR_WORDS_ALONE)
 
     def _is_read(self, text: str) -> bool:
         return self._reads_chinese or not has_chinese(text)
 
     def _by_words(self, words: frozenset[str]) -> Values:
+        """A word counts the less, the more memories have it."""
         shared = np.zeros_like(self._sizes)
         for word in sorted(self._entries.by_word.keys() & words):
             places = self._having(word)

@@ -9,26 +9,19 @@ from numpy.typing import NDArray
 
 from tiered_memory.language.rules.dialogue import topic_of
 from tiered_memory.turn.about_user.entries import Entries, Entry
-from tiered_memory.turn.about_user.likeness import Alike, Likeness
+from tiered_memory.turn.about_user.likeness import Likeness, Values
 from tiered_memory.types import Source
 
 Mask = NDArray[np.bool_]
 
-
-class _Degree(NamedTuple):
-    """Of likeness."""
-
-    words: float
-    meaning: float
-
-
-_FOR_A_CHANGE, _FOR_ANOTHER_NOTE = _Degree(0.1, 0.25), _Degree(0.2, 0.35)
-_SURE = _Degree(0.25, 0.45)
+# Degrees of likeness.
+_FOR_A_CHANGE, _FOR_ANOTHER_NOTE = 0.35, 0.55
+_SURE = 0.8
 """From here on it does not matter that the later one is still more like something else."""
 _NEARLY_AS_ALIKE = 0.85
-_NAMED = 1.0
+_FAINTEST_GUESS, _GUESSES = 0.05, 3
+_NAMED = 2.0
 """The strength of a tie by a key or a value. One by likeness is mostly weaker."""
-_FAINTEST_GUESS, _GUESSES = 0.015, 3
 _SAME_SITTING = 10 * 60 * 1_000_000
 _NEXT_FEW = 3
 
@@ -36,7 +29,7 @@ _NEXT_FEW = 3
 class Earlier(NamedTuple):
     at: int
     sources: tuple[Source, ...]
-    alike: Alike
+    alike: Values
     entry: Entry | None = None
     """None for a card."""
 
@@ -49,7 +42,7 @@ class Ties:
         self._are_notes = np.array([entry.is_note for entry in entries.all])
         self._settle = np.array([entry.settles for entry in entries.all])
         self._of_entry: dict[Entry, dict[Entry, float]] = {}
-        self._closest: dict[int, _Degree] = {}
+        self._closest: dict[int, float] = {}
 
     def earlier(self, entry: Entry) -> Earlier:
         return Earlier(entry.last_said.at, entry.said_in, self.likeness.of_entry(self._entries.places[entry]), entry)
@@ -59,7 +52,8 @@ class Ties:
         if entry not in self._of_entry:
             earlier = self.earlier(entry)
             named = {later: _NAMED for later in self._naming(entry) if follows(later, earlier)}
-            self._of_entry[entry] = self._of(earlier, changes=self._settle, among=self._are_notes) | named
+            tied = self._of(earlier, changes=self._settle, among=self._are_notes) | named
+            self._of_entry[entry] = {later: strength for later, strength in tied.items() if entry.may_yield_to(later)}
         return self._of_entry[entry]
 
     def of_card(self, earlier: Earlier, replacing: Mask) -> dict[Entry, float]:
@@ -69,35 +63,24 @@ class Ties:
 
     def guesses(self, earlier: Earlier) -> list[Entry]:
         """The later notes that are most like it, however little."""
-        strength = (earlier.alike.words + earlier.alike.meaning.clip(0)) * np.where(self._settle, 1, 0.5)
+        strength = earlier.alike * np.where(self._settle, 1, 0.5)
         places = np.flatnonzero(self._are_notes & (self._times > earlier.at) & (strength >= _FAINTEST_GUESS))
         return [self._entries.all[place] for place in places[np.argsort(-strength[places], kind="stable")[:_GUESSES]]]
 
     def _of(self, earlier: Earlier, *, changes: Mask, among: Mask) -> dict[Entry, float]:
-        words, meaning = earlier.alike
-        by_words = words >= np.where(changes, _FOR_A_CHANGE.words, _FOR_ANOTHER_NOTE.words)
-        by_meaning = meaning >= np.where(changes, _FOR_A_CHANGE.meaning, _FOR_ANOTHER_NOTE.meaning)
-        is_sure = (words >= _SURE.words) | (meaning >= _SURE.meaning)
-
-        def has_no_closer_subject(place: int) -> bool:
-            closest = self._closest_to(place)
-            has_no_closer_words = by_words[place] and words[place] >= _NEARLY_AS_ALIKE * closest.words
-            has_no_closer_meaning = by_meaning[place] and meaning[place] >= _NEARLY_AS_ALIKE * closest.meaning
-            return bool(has_no_closer_words or has_no_closer_meaning)
-
-        found = dict.fromkeys(self._carrying_on(earlier), _FOR_A_CHANGE.words)
-        for place in np.flatnonzero(among & (self._times >= earlier.at) & (by_words | by_meaning)).tolist():
-            later = self._entries.all[place]
-            if follows(later, earlier) and (is_sure[place] or has_no_closer_subject(place)):
-                found[later] = float(words[place] + max(meaning[place], 0))
+        is_alike = earlier.alike >= np.where(changes, _FOR_A_CHANGE, _FOR_ANOTHER_NOTE)
+        found = dict.fromkeys(self._carrying_on(earlier), _FOR_A_CHANGE)
+        for place in np.flatnonzero(among & (self._times >= earlier.at) & is_alike).tolist():
+            later, strength = self._entries.all[place], float(earlier.alike[place])
+            if follows(later, earlier) and strength >= min(_SURE, _NEARLY_AS_ALIKE * self._closest_to(place)):
+                found[later] = strength
         return found
 
-    def _closest_to(self, place: int) -> _Degree:
+    def _closest_to(self, place: int) -> float:
         """How alike it is to the likest of the memories before it."""
         if place not in self._closest:
             before = self._times < self._times[place]
-            best = (float(each[before].max(initial=0)) for each in self.likeness.of_entry(place))
-            self._closest[place] = _Degree(*best)
+            self._closest[place] = float(self.likeness.of_entry(place)[before].max(initial=0))
         return self._closest[place]
 
     def _naming(self, entry: Entry) -> Iterator[Entry]:
@@ -112,20 +95,20 @@ class Ties:
 
     def _carrying_on(self, earlier: Earlier) -> Iterator[Entry]:
         """The next decision or change may have no word in common with what it settles: "Scrap that, the other one"."""
-        settling = self._entries.settling
-        start = bisect_left(settling, earlier.at, key=lambda entry: entry.last_said.at)
-        following = next((each for each in settling[start : start + _NEXT_FEW] if follows(each, earlier)), None)
-        if following is None or not (following.leans or following.is_brief):
+        notes = self._entries.notes
+        start = bisect_left(notes, earlier.at, key=lambda entry: entry.last_said.at)
+        following = next((each for each in notes[start : start + _NEXT_FEW] if follows(each, earlier)), None)
+        if following is None or not following.settles:
             return
         said = following.last_said
         is_soon = said.at - earlier.at <= _SAME_SITTING
         is_in_one_sitting = is_soon and any(said.session_id == session for session, _ in earlier.sources)
         follows_a_decision = earlier.entry is not None and earlier.entry.settles
-        if is_in_one_sitting and following.leans:
+        if following.leans and (is_in_one_sitting or follows_a_decision):
+            has_its_own_subject = self._closest_to(self._entries.places[following]) >= _FOR_A_CHANGE
+            yield from (following,) if is_in_one_sitting or not has_its_own_subject else ()
+        elif following.is_an_answer and is_in_one_sitting and follows_a_decision:
             yield following
-        elif is_in_one_sitting or (follows_a_decision and following.leans):
-            has_its_own_subject = self._closest_to(self._entries.places[following]).words >= _FOR_A_CHANGE.words
-            yield from () if has_its_own_subject else (following,)
 
 
 def follows(later: Entry, earlier: Earlier) -> bool:
