@@ -190,3 +190,19 @@ def test_a_failing_extractor_blocks_nothing_and_is_tried_again(open_chat, fault)
     chat.memory.flush()
 
     assert (chat.values(), chat.memory.health().parked) == ({"city": "Porto", "plan": "gold"}, 0)
+
+
+def test_the_speaker_named_like_the_user_is_the_user_though_a_guest_teaches_first(chat):
+    chat.say("Morning!", name="Ana")
+    chat.say("I live in Graz", name="Bo")
+    chat.say("I live in Porto", name="Ana")
+
+    assert chat.values() == {"city": "Porto", "guest:bo:city": "Graz"}
+
+
+@pytest.mark.parametrize("outing", ["I went swimming yesterday", "I took my kids to the playground yesterday"])
+def test_an_everyday_outing_is_no_event(chat, outing):
+    chat.say(outing)
+    chat.say("I got married last week")
+
+    assert ["married" in each.text for each in chat.learned(kind="event")] == [True]

@@ -14,7 +14,7 @@ from tiered_memory.language.terms import terms
 from tiered_memory.language.words import TASK_FILLER
 from tiered_memory.long_term import changes, ledger
 from tiered_memory.runtime.scope import Scope
-from tiered_memory.storage import memories
+from tiered_memory.storage import memories, messages
 from tiered_memory.storage.columns import key_hash, micros, moment
 from tiered_memory.storage.memories import ENDING, StoredMemory
 from tiered_memory.storage.messages import StoredMessage
@@ -24,6 +24,7 @@ from tiered_memory.types import Finding, Source
 
 _SPEAKER = "speaker"
 _SHORTEST_TASK, _LONGEST_TASK = 2, 300
+_OPENING_MESSAGES = 50
 
 
 class Recorder:
@@ -82,8 +83,15 @@ class Recorder:
         """The speaker who was the user before, else the one named like the user, else the first."""
         if not present:
             return None
+        if host := memories.first_note(self.write, _SPEAKER):
+            return host
         own = _speaker_mark(self.scope.identity.user_id)
-        return memories.first_note(self.write, _SPEAKER) or (own if own in present else present[0])
+        return own if own in present or own in self._first_speakers() else present[0]
+
+    def _first_speakers(self) -> set[str]:
+        """The user may have spoken without teaching anything yet."""
+        first = messages.oldest(self.write, start=0, now=self.write.now, limit=_OPENING_MESSAGES)
+        return {_speaker_mark(each.message.name) for each in first if each.message.name}
 
     def _close_task(self, done: StoredMemory) -> StoredMemory | None:
         """A report such as "renewed my passport" closes "To do: renew my passport by Friday"."""
