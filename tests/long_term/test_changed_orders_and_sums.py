@@ -38,6 +38,8 @@ def test_an_order_for_another_alternative_takes_the_place_of_the_first(chat, old
         "From now on give me weights in pounds",
         "For the Tokyo trip, always give prices in yen",
         "I'm getting paid in dollars from now on",
+        "Our supplier quotes prices in pounds from now on",
+        "From now on give foreign clients prices in dollars",
         "Should prices be in pounds from now on?",
     ],
 )
@@ -112,3 +114,38 @@ def test_a_budget_keeps_its_period(chat, said, text):
     chat.say(said)
 
     assert active(chat, "fact") == [text]
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("以后报价都用人民币", "以后给国外客户报价都用美元"),
+        ("Always use tabs for indentation", "Python wants spaces, not tabs"),
+        ("推广预算是8000元", "推广预算提到1万的事没批"),
+        ("我的预算是5000元", "我朋友想买车，预算是10万"),
+        ("Kitchen refit is starting. My budget is £12000", "Need a gift for Tom. My budget is £50"),
+        ("店里要装修，预算是10万", "想给妈妈买个礼物，预算是300元"),
+        ("我住在成都", "我昨天离开成都了，去重庆进货"),
+        ("I live in Leeds", "I left Leeds yesterday for a conference"),
+    ],
+)
+def test_words_about_another_case_end_nothing(chat, first, later):
+    chat.say(first)
+    (known,) = chat.learned()
+    chat.say(later, session="t")
+
+    assert known.id in [each.id for each in chat.learned(status="active")]
+
+
+def test_a_second_budget_with_a_purpose_of_its_own_is_kept_in_the_users_words(chat):
+    chat.say("My budget is £12000")
+    chat.say("Need a gift for Tom. My budget is £50", session="t")
+
+    assert "gift for Tom. My budget is £50" in chat.user.session("new").context("What is my budget?").text
+
+
+@pytest.mark.parametrize("said", ["我朋友想买车，预算是10万", "My friend wants a car, the budget is 10000"])
+def test_a_friends_budget_is_not_the_users(chat, said):
+    chat.say(said)
+
+    assert chat.values() == {}

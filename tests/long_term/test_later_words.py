@@ -203,3 +203,15 @@ def test_scrap_that_is_noted_where_there_is_a_decision_to_scrap(open_chat, kind,
     chat.say(later, session="t")
 
     assert (later in [note.text for note in chat.user.memories(kind="note")]) == is_noted
+
+
+def test_a_new_medicine_travels_with_the_old_one(open_chat):
+    first, later = "血压高，每天吃氨氯地平", "医生给换成缬沙坦了"
+    chances = {first: {"limit": 1.0}, later: {"change": 1.0}}
+    chat = open_chat(embedder=None, policy=Policy(note_filter=lambda sentence: chances.get(sentence, {})))
+    chat.say(first)
+    chat.say(later, session="t")
+
+    told = block(chat.user, "Who was Hypatia?")
+
+    assert first in told and later in told

@@ -90,3 +90,10 @@ def test_small_talk_and_a_request_for_knowledge_are_no_tasks(open_chat, asked):
 
     assert "cleaner" in block(chat, "Sort out the weekend")
     assert "cleaner" not in block(chat, asked)
+
+
+@pytest.mark.parametrize("said", ["my son Theo can't have nuts", "my wife Jo is coeliac"])
+def test_a_limit_is_not_lost_because_a_rule_learned_the_name_beside_it(chat, said):
+    chat.say(said)
+
+    assert said in block(chat, UNRELATED)

@@ -18,6 +18,7 @@ from tiered_memory.learning.extraction import Extraction, Reader, still_there
 from tiered_memory.learning.recorder import Recorder
 from tiered_memory.learning.subjects import Subjects
 from tiered_memory.long_term import ledger
+from tiered_memory.long_term.lasting import is_told_by
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.storage import memories
 from tiered_memory.storage.memories import LASTING, NOTE, StoredMemory
@@ -71,11 +72,11 @@ def find(
 
 def _beside(findings: Sequence[Finding], noted: Sequence[Noted]) -> list[Noted]:
     """Those that the findings of their message may not make needless."""
-    certain = [each.text for each in findings if not (isinstance(each, RuleFinding) and each.only_if)]
+    certain = [each for each in findings if not (isinstance(each, RuleFinding) and each.only_if)]
     return [
-        each._replace(is_a_fallback=says_no_more(each.note.text, [finding.text for finding in findings]))
+        each._replace(is_a_fallback=is_told_by(each.note.text, each.note.kind, findings))
         for each in noted
-        if not says_no_more(each.note.text, certain)
+        if not is_told_by(each.note.text, each.note.kind, certain)
     ]
 
 
@@ -131,7 +132,7 @@ def _store(recorder: Recorder, noted: Noted) -> None:
 def _is_dealt_with(note: Note, taught: Sequence[StoredMemory]) -> bool:
     """A message may be read again, as after a restore, when what it taught is stored or has even ended."""
     has_a_history = any(memory.is_note or memory.status in ("superseded", "rejected") for memory in taught)
-    return has_a_history or says_no_more(note.text, [memory.text for memory in taught])
+    return has_a_history or is_told_by(note.text, note.kind, taught)
 
 
 class _Finder:

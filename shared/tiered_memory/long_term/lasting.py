@@ -1,15 +1,17 @@
 """Memories with no key that belong in the profile all the same: notes, and facts that read like one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tiered_memory.language.notes import FACT, LIMIT, ORDER, score_sentence
 from tiered_memory.language.notes.reading import judged
-from tiered_memory.language.notes.topics import topic_words
+from tiered_memory.language.notes.topics import says_no_more, topic_words
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.rules.clauses import LONGEST_SENTENCE
 from tiered_memory.storage import memories
 from tiered_memory.storage.memories import LASTING, StoredMemory
 from tiered_memory.storage.sql import Sql
+from tiered_memory.types import Finding
 
 _ABOUT_THE_USER = ("fact", "preference", "relation")
 _SAFETY_TOPICS = frozenset({"allergy", "diet", "health"})
@@ -28,7 +30,17 @@ def marked(memory: StoredMemory) -> dict[str, Any]:
 
 
 def is_about_safety(memory: StoredMemory) -> bool:
-    return memory.lasting == LIMIT or not _SAFETY_TOPICS.isdisjoint((memory.key or "").split(":"))
+    return memory.lasting == LIMIT or _is_a_safety_key(memory.key)
+
+
+def is_told_by(text: str, kind: str | None, learned: Sequence[Finding | StoredMemory]) -> bool:
+    """Whether a note adds nothing. A word more is let pass, but not where that is the limit: "Theo can't have nuts"."""
+    has_no_limit = kind == LIMIT and not any(_is_a_safety_key(each.key) for each in learned)
+    return says_no_more(text, [each.text for each in learned], but=0 if has_no_limit else 1)
+
+
+def _is_a_safety_key(key: str | None) -> bool:
+    return not _SAFETY_TOPICS.isdisjoint((key or "").split(":"))
 
 
 def notes_repeating(sql: Sql, memory: StoredMemory) -> list[StoredMemory]:

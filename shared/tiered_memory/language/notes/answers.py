@@ -79,7 +79,8 @@ def answer_to(asked: str, text: str, note: Note | None, score: Filter) -> Note |
     if _ABOUT_THE_TALK.search(fold(question)) or is_small_talk(asked):
         return None
     text = one_line(text)
-    only_answers = bool(question) and estimate_tokens(text) <= _BARE
+    is_left_open = bool(question) and asked.rstrip().endswith(question)
+    only_answers = is_left_open and estimate_tokens(text) <= _BARE
     found = note if note and (only_answers or _needs_the_question(note, was_asked=bool(question))) else None
     if note is None:
         found = _bare_answer(asked, text, score)
@@ -116,7 +117,8 @@ def _bare_answer(asked: str, text: str, score: Filter) -> Note | None:
     is_a_menu = lists_options and _INVITES_A_CHOICE.search(fold(asked))
     offered = asked if has_alternatives else " ".join(_OPTION.findall(asked)) if is_a_menu else ""
     names_an_option = bool(named_in(text) & named_in(offered))
-    if names_an_option and is_bare and _EITHER.search(question):
+    names_its_number = any(word.isdigit() for word in topic_words(text) & topic_words(question))
+    if (names_an_option or names_its_number) and is_bare and _EITHER.search(question):
         return Note(text, DECISION, _LIKELY)
     least = _LEANING if names_an_option else _LIKELY
     decides = alone.kind in (DECISION, CHANGE) and alone.chance >= least and (names_an_option or points_outside(text))

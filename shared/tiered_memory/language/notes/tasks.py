@@ -31,7 +31,9 @@ _REQUEST = re.compile(
 _TAKES_BACK = re.compile(
     r"\b(?:scra(?:p|tch) that|change of plans?|on second thoughts?|changed (?:my|our|his|her) minds?)\b|改主意|计划有变"
 )
-_THINKS_AGAIN = re.compile(rf"{_TAKES_BACK.pattern}|^\W*actually\b|\bafter all\b|又说")
+_THINKS_AGAIN = re.compile(
+    rf"{_TAKES_BACK.pattern}|^\W*actually\b|\bafter all\b|\b(?:tak(?:es|ing)|took) over\b|又说|接[手替]"
+)
 _ASKS = re.compile(r"(?:[?？]|吗)\W*$")
 _ASKS_IN_CHINESE = re.compile(r"[^，。 都也]*(?:多久|咋|如何|有没有|是不是)[^，。 都也]*$")
 _OPENS_A_QUESTION = re.compile(

@@ -94,6 +94,10 @@ def is_about_health(text: str) -> bool:
     return not classes_in(text).isdisjoint(_HEALTH)
 
 
+def is_about_treatment(text: str) -> bool:
+    return "medicine" in classes_in(text)
+
+
 def names_an_allergy(text: str) -> bool:
     return _ALLERGY.search(fold(text)) is not None
 

@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
+from tiered_memory.language.notes.topics import topic_words, word_count
 from tiered_memory.language.rules.clauses import Clause, opening, own_words, sentences, statements, without_markup
-from tiered_memory.language.rules.findings import Script, dated, findings_of
+from tiered_memory.language.rules.findings import RuleFinding, Script, dated, findings_of
 from tiered_memory.language.rules.grammar import Language, Rule, languages_of
 from tiered_memory.types import Finding
 
 __all__ = ["extract"]
 
 _LONGEST_TIME_PHRASE = 25
+_BUDGET = re.compile("budget|[预預]算", re.IGNORECASE)
+_NAMES_SOMETHING = 2  # words
 
 
 def extract(text: str, *, at: datetime) -> list[Finding]:
@@ -24,9 +27,17 @@ def extract(text: str, *, at: datetime) -> list[Finding]:
     for finding in (finding for rules in languages_of(text) for finding in _read(text, rules, at)):
         if finding.key == "name" and "name" in found and finding.value != found["name"].value:
             finding = replace(finding, key="nickname")
+        if isinstance(finding, RuleFinding) and _may_have_a_purpose(finding, text):
+            finding = replace(finding, only_if="unset")
         if not (finding.ends and finding.key in found):  # "I live in Graz, I don't live in Porto"
             found[finding.key or f"{finding.kind} {finding.text}"] = finding
     return list(found.values())
+
+
+def _may_have_a_purpose(finding: RuleFinding, text: str) -> bool:
+    """ "Need a gift for Tom. My budget is £50" says nothing of the budget for the kitchen."""
+    is_a_bare_budget = finding.key == "budget" and not (finding.only_if or finding.announces_change)
+    return is_a_bare_budget and word_count(topic_words(_BUDGET.split(text)[0])) >= _NAMES_SOMETHING
 
 
 def _read(text: str, rules: Language, at: datetime) -> list[Finding]:
@@ -67,6 +78,8 @@ def _apply(scope: str, clause: Clause, rules: Language, script: Script, at: date
     for rule in sorted(cued, key=lambda rule: rule.when is not None):
         if rule.when and any(not finding.ends and finding.kind != "relation" for finding in found.values()):
             break
+        if clause.is_anothers and (rule.key or "").startswith("budget"):
+            continue  # the only rules that need no subject
         if rule.key == "budget" and any(key.startswith("budget:") for key in found):
             continue  # the sum has a purpose
         for finding in _matches(rule, clause, rules, script):

@@ -22,6 +22,8 @@ class Clause:
 
     text: str
     before: str
+    is_anothers: bool = False
+    """It has no subject, and follows one about somebody else."""
 
 
 def opening(text: str) -> str:
@@ -95,7 +97,8 @@ def statements(sentence: str, language: Language) -> Iterator[Clause]:
             text = _with_subject(text, language, follows=bool(before))
         text = language.part("adverbs").sub(r"\1", text)
         if not in_question:
-            yield Clause(text, before)
+            goes_on = bool(before) and not about_user and not language.part("own_subject").search(text)
+            yield Clause(text, before, goes_on and bool(language.part("third_party").search(before)))
         if language.part("own_subject").match(text):
             about_user = True
         elif language.part("other_subject").search(text):

@@ -61,7 +61,9 @@ class Order:
             # The new order may go on to give a reason. What else the old one asks for may still hold.
             asking = " ".join(clause for clause in self.text.split(",") if among in choices_in(clause))
             rest, old_rest = _besides(among, asking), _besides(among, old.text)
-            if new_choices[among] != old_choices[among] and (rest == old_rest or (rest | self.scope) & old_rest):
+            # One with words of its own is for a narrower case: "quote foreign clients in dollars".
+            is_for_the_same = rest == old_rest or frozenset() < rest | self.scope <= old_rest | old.scope
+            if new_choices[among] != old_choices[among] and is_for_the_same:
                 return True
         return False
 

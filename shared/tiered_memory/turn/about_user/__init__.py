@@ -8,12 +8,14 @@ from tiered_memory.inputs.where import Where
 from tiered_memory.language.cues import Cue, cues_of, is_small_talk, wants_knowledge
 from tiered_memory.language.notes.topics import says_no_more
 from tiered_memory.long_term import profile
+from tiered_memory.long_term.lasting import is_told_by
 from tiered_memory.long_term.profile import Profile
 from tiered_memory.policy.defaults import Default
 from tiered_memory.recall.rewrite import borrowed_from, shortened
 from tiered_memory.runtime.scope import Scope
 from tiered_memory.short_term.window import Window
 from tiered_memory.storage.columns import moment
+from tiered_memory.storage.memories import StoredMemory
 from tiered_memory.storage.users import User
 from tiered_memory.turn.about_user import bearing
 from tiered_memory.turn.about_user.entries import NOTES_HEADING, Entry, Standing, entries_of
@@ -52,7 +54,7 @@ class AboutUser:
         asks_for_no_work = bool(question) and (Cue.FACT in cues or wants_knowledge(question) or is_small_talk(question))
         self._is_general = asks_for_no_work and not self._is_personal
         self._bearing = bearing.by_words(self._entries, self._question)
-        self._told: dict[Source, list[str]] = {}
+        self._told: dict[Source, list[StoredMemory]] = {}
         self._cards: dict[Source, Line] = {}
         self._is_on_its_card: dict[Entry, bool] = {}
         self._in_view: set[tuple[datetime | None, str | None]] = set()
@@ -155,7 +157,7 @@ class AboutUser:
             self._spent += 0 if card else entry.tokens
             self._items_left -= not card
             for source in entry.said_in[-1:]:
-                self._told.setdefault(source, []).append(entry.memory.text)
+                self._told.setdefault(source, []).append(entry.memory)
         return self._chosen[entry]
 
     def _needed(self, later: Sequence[Entry]) -> tuple[Line, ...]:
@@ -178,8 +180,8 @@ class AboutUser:
 
     def _is_told(self, entry: Entry) -> bool:
         """A note and what a learner made of the same message may say the same."""
-        told = [text for source in entry.said_in[-1:] for text in self._told.get(source, ())]
-        return entry.memory.key is None and says_no_more(entry.memory.text, told)
+        told = [memory for source in entry.said_in[-1:] for memory in self._told.get(source, ())]
+        return entry.memory.key is None and is_told_by(entry.memory.text, entry.memory.lasting, told)
 
 
 def _worth(entry: Entry, bearings: Mapping[Entry, float]) -> float:

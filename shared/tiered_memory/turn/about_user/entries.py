@@ -10,7 +10,12 @@ from typing import Any
 from tiered_memory.archive.heads import NEVER
 from tiered_memory.language.notes import CHANGE, DECISION, LIMIT, ORDER
 from tiered_memory.language.notes.topics import points_outside, states_a_taste, topic_words, word_count
-from tiered_memory.language.notes.worth import has_a_word_of_change, is_about_health, names_an_allergy
+from tiered_memory.language.notes.worth import (
+    has_a_word_of_change,
+    is_about_health,
+    is_about_treatment,
+    names_an_allergy,
+)
 from tiered_memory.language.rules import dialogue
 from tiered_memory.language.rules.claims import claims
 from tiered_memory.language.rules.news import keys_with_news
@@ -79,7 +84,15 @@ class Entry:
     @cached_property
     def urgency(self) -> float:
         """How much a note is missed where it is not sent. Of limits, those of health are missed the most."""
-        return 0 if self.memory.lasting != LIMIT else _HEALTH_URGENCY if is_about_health(self.memory.text) else _URGENCY
+        return _HEALTH_URGENCY if self.guards_health else _URGENCY if self.memory.lasting == LIMIT else 0
+
+    @cached_property
+    def guards_health(self) -> bool:
+        return self.memory.lasting == LIMIT and is_about_health(self.memory.text)
+
+    @cached_property
+    def changes_a_treatment(self) -> bool:
+        return self.settles and is_about_treatment(self.memory.text)
 
     @cached_property
     def choices(self) -> dict[str, str]:

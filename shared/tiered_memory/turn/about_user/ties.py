@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiered_memory.language.rules.dialogue import topic_of
-from tiered_memory.turn.about_user.entries import Entries, Entry
+from tiered_memory.turn.about_user.entries import Entries, Entry, Standing
 from tiered_memory.turn.about_user.likeness import Likeness, Values
 from tiered_memory.types import Source
 
@@ -19,6 +19,7 @@ _FOR_A_CHANGE, _FOR_ANOTHER_NOTE = 0.35, 0.55
 _SURE = 0.8
 """From here on it does not matter that the later one is still more like something else."""
 _NEARLY_AS_ALIKE = 0.85
+_PLAINLY_ANOTHER = 1.5
 _FAINTEST_GUESS, _GUESSES = 0.05, 3
 _NAMED = 2.0
 """The strength of a tie by a key or a value. One by likeness is mostly weaker."""
@@ -52,7 +53,8 @@ class Ties:
         if entry not in self._of_entry:
             earlier = self.earlier(entry)
             named = {later: _NAMED for later in self._naming(entry) if follows(later, earlier)}
-            tied = self._of(earlier, changes=self._settle, among=self._are_notes) | named
+            alike = self._of(earlier, changes=self._settle, among=self._are_notes)
+            tied = dict.fromkeys(self._treating(earlier), _FOR_A_CHANGE) | alike | named
             self._of_entry[entry] = {later: strength for later, strength in tied.items() if entry.may_yield_to(later)}
         return self._of_entry[entry]
 
@@ -92,6 +94,15 @@ class Ties:
             having = (self._entries.by_word.get(word, ()) for word in entry.value_words)
             rarest = min(having, key=len, default=())
             yield from (each for each in rarest if each.is_note and entry.value_words <= each.words)
+
+    def _treating(self, earlier: Earlier) -> Iterator[Entry]:
+        """A new medicine or dose shares no word with the old one, and is too grave to miss."""
+        entry = earlier.entry
+        if entry and entry.guards_health and entry.standing == Standing.LIMIT_OR_ORDER:
+            for later in self._entries.notes:
+                is_a_candidate = later.changes_a_treatment and follows(later, earlier)
+                if is_a_candidate and self._closest_to(self._entries.places[later]) < _PLAINLY_ANOTHER:
+                    yield later
 
     def _carrying_on(self, earlier: Earlier) -> Iterator[Entry]:
         """The next decision or change may have no word in common with what it settles: "Scrap that, the other one"."""
