@@ -17,7 +17,7 @@ from tiered_memory.text.tokens import estimate_tokens, one_line
 Filter = Callable[[str], Mapping[str, float]]
 
 # The log-odds that a sentence of a short message must reach. A missed limit or change costs the most.
-_BARS = {ORDER: -0.4, LIMIT: -0.9, CHANGE: -0.7, DECISION: -0.7, FACT: 0.2}
+_BARS = {ORDER: -0.4, LIMIT: -0.5, CHANGE: -0.5, DECISION: -0.5, FACT: -0.2}
 _SHORT_MESSAGE, _SHORT_CHINESE_MESSAGE = (40, 4), (64, 4)  # tokens, for about thirty words, and sentences
 _TRIES, _CHINESE_TRIES, _FOR_MORE_TRIES = 2, 3, 1.6
 """Each sentence is a try at the bar, so it rises for a short message with more than so many."""
@@ -62,8 +62,8 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     if not (is_short and said):
         return [_joined(said, run, kept) for run in _runs(list(kept))]
     whole = judged(_statement(said), score) if len(said) > 1 else found.get(0, Note(said[0], FACT, 0))
-    best = max(filter(passes, [*kept.values(), whole]), key=lambda note: note.chance, default=None)
-    best = best or next(filter(passes, _by_clause(whole.text, score)), None)
+    readings = [*kept.values(), whole, *_by_clause(whole.text, score)]
+    best = max(filter(passes, readings), key=lambda note: note.chance, default=None)
     return [best._replace(text=whole.text if best.text in whole.text else " ".join(said))] if best else []
 
 
@@ -106,9 +106,9 @@ def _statement(said: Sequence[str]) -> str:
 
 
 def _by_clause(text: str, score: Filter) -> list[Note]:
-    """The whole text, as each of its likely clauses reads, the likeliest first. Any chat has a clause like a fact."""
+    """The whole text, as each of its likely clauses reads. Any chat has a clause like a fact."""
     clauses = [each for each in _PAUSE.split(text) if _SHORTEST_CLAUSE <= len(each) < len(text)]
-    found = sorted((judged(each, score) for each in clauses), key=lambda note: -note.chance)
+    found = (judged(each, score) for each in clauses)
     return [note._replace(text=text) for note in found if note.chance >= _LIKELY_CLAUSE and note.kind != FACT]
 
 

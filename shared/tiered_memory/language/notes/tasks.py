@@ -16,6 +16,7 @@ _ORDERS_A_PIECE = (
 _FOR_THE_MOMENT = (
     r"\b(?:for now|for the moment|just this once|for this one|this time|as if you were)\b|就这一?[次回]|这次先|暂时先"
     r"|\buntil i (?:say|tell|ask|paste|send|finish)\b|\bfor the next (?:\w+ )?(?:minute|hour)s?\b"
+    r"|\b(?:we can|let's) (?:continue|resume|get back to)\b|^continuing\b"
 )
 _A_PIECE = re.compile(f"{_OPENS}(?:{_ORDERS_A_PIECE})")
 _ONE_OFF = re.compile(f"{_A_PIECE.pattern}|{_FOR_THE_MOMENT}")

@@ -11,8 +11,8 @@ from tiered_memory.language.terms import fold
 from tiered_memory.text.scripts import has_chinese
 
 _WORDS_ALONE = 2
-_LIKELY, _SURE = 0.5, 0.9
-_LIKELY_OF_NOBODY = 0.55
+_LIKELY, _SURE = 0.46, 0.9
+_LIKELY_OF_NOBODY = 0.5
 """An English fact or limit that names nobody is more often a title or an exercise. Chinese leaves out its subjects."""
 
 # Classes of words, from classes.toml.
