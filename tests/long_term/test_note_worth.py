@@ -142,3 +142,8 @@ def test_a_full_sentence_does_not_quote_the_reply_to_something_else(said):
     (note,) = notes_in(said, taking(said, "change"))
 
     assert answer_to("Carrot it is.", said, note, taking(said, "change")) is None
+
+
+def test_two_words_with_no_sign_need_a_surer_filter():
+    assert noted("ticket ax0", taking("ticket ax0", "change", 0.55)) == []
+    assert noted("standup quarter past ten", taking("standup quarter past ten", "change", 0.55)) != []

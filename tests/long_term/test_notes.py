@@ -248,3 +248,12 @@ def test_a_failing_filter_is_reported_and_stops_no_rule(open_chat, broken):
 def test_a_filter_must_be_a_function():
     with pytest.raises(InvalidInput, match="note_filter"):
         Policy(note_filter="strict")
+
+
+def test_what_a_rule_has_learned_is_not_noted_for_the_idle_words_around_it(local):
+    local.say("Good to know. Do you sell trail food too? I'm allergic to peanuts.")
+    local.say("Is there a sum that you would like to stay under?", role="assistant")
+    local.say("My budget is 900 euros.")
+
+    assert list(local.values()) == ["allergy:peanuts", "budget"]
+    assert notes(local) == []

@@ -74,10 +74,14 @@ def _beside(findings: Sequence[Finding], noted: Sequence[Noted]) -> list[Noted]:
     """Those that the findings of their message may not make needless."""
     certain = [each for each in findings if not (isinstance(each, RuleFinding) and each.only_if)]
     return [
-        each._replace(is_a_fallback=is_told_by(each.note.text, each.note.kind, findings))
+        each._replace(is_a_fallback=_adds_nothing(each.note, findings))
         for each in noted
-        if not is_told_by(each.note.text, each.note.kind, certain)
+        if not _adds_nothing(each.note, certain)
     ]
+
+
+def _adds_nothing(note: Note, learned: Sequence[Finding | StoredMemory]) -> bool:
+    return any(is_told_by(text, note.kind, learned) for text in (note.text, note.core) if text)
 
 
 def commit(scope: Scope, write: Write, found: Sequence[Noted], extractions: Sequence[Extraction]) -> None:
@@ -132,7 +136,7 @@ def _store(recorder: Recorder, noted: Noted) -> None:
 def _is_dealt_with(note: Note, taught: Sequence[StoredMemory]) -> bool:
     """A message may be read again, as after a restore, when what it taught is stored or has even ended."""
     has_a_history = any(memory.is_note or memory.status in ("superseded", "rejected") for memory in taught)
-    return has_a_history or is_told_by(note.text, note.kind, taught)
+    return has_a_history or _adds_nothing(note, taught)
 
 
 class _Finder:

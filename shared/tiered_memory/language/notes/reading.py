@@ -30,6 +30,7 @@ _BAR_A_DOUBLING, _MOST_DOUBLINGS = 0.4, 4.5
 """The longer a message, the likelier that it is a brief for one task, or pasted."""
 _SENTENCES_AT_EACH_END = 6
 _LONGEST_LEAD_IN = 40  # tokens
+_IDLE = 0.25
 _FAINT = 1 / 6
 
 
@@ -64,7 +65,10 @@ def notes_in(text: str, score: Filter, *, among_people: bool = False) -> list[No
     whole = judged(_statement(said), score) if len(said) > 1 else found.get(0, Note(said[0], FACT, 0))
     readings = [*kept.values(), whole, *_by_clause(whole.text, score)]
     best = max(filter(passes, readings), key=lambda note: note.chance, default=None)
-    return [best._replace(text=whole.text if best.text in whole.text else " ".join(said))] if best else []
+    if best is None:
+        return []
+    core = " ".join(note.text for note in found.values() if note.chance >= _IDLE)
+    return [best._replace(text=whole.text if best.text in whole.text else " ".join(said), core=core)]
 
 
 def faint_change_in(text: str, score: Filter) -> Note | None:

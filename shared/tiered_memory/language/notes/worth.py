@@ -12,6 +12,8 @@ from tiered_memory.text.scripts import has_chinese
 
 _WORDS_ALONE = 2
 _LIKELY, _SURE = 0.46, 0.9
+_LIKELY_OF_A_SCRAP = 0.65
+"""Two words are little to go by."""
 _LIKELY_OF_NOBODY = 0.5
 """An English fact or limit that names nobody is more often a title or an exercise. Chinese leaves out its subjects."""
 
@@ -56,6 +58,8 @@ class Note(NamedTuple):
     kind: str
     """One of `KINDS`."""
     chance: float
+    core: str = ""
+    """What of the text is lasting, where it is kept with a question or with idle sentences."""
 
 
 def may_last(note: Note, *, alone: bool, in_a_brief: bool) -> bool:
@@ -70,7 +74,7 @@ def may_last(note: Note, *, alone: bool, in_a_brief: bool) -> bool:
     if note.kind in (FACT, LIMIT) and classes.isdisjoint(_OF_SOMEBODY) and not has_chinese(note.text):
         return not alone and note.chance >= _LIKELY_OF_NOBODY and not tasks.is_a_question(note.text)
     if not _has_a_sign(note, classes):
-        return not alone and note.chance >= _LIKELY
+        return not alone and note.chance >= (_LIKELY if _words_named(note) > _WORDS_ALONE else _LIKELY_OF_A_SCRAP)
     return not alone or _stands_alone(note, classes)
 
 
