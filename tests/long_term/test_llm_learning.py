@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.openai_server import DROP, Raw
 from tests.support.services import wait_until
+from tiered_memory.learning.llm import batch
 from tiered_memory.testing import ScriptedLLM
 
 SAID = "I live in Porto. Latte is what gets me through the morning."
@@ -166,3 +167,20 @@ def test_a_running_worker_gathers_slow_turns_and_reads_the_rest_when_the_talk_en
 
     wait_until(lambda: clock.advance(hours=1) or len(batches()) == 2)
     assert batches() == [12, 3]
+
+
+def test_a_turn_that_fills_the_batch_while_it_is_put_off_is_read_at_once(open_memory, monkeypatch):
+    llm = ScriptedLLM(NOTHING)
+    session = open_memory(llm=llm, worker=True).user("ana").session("s")
+    turns = [{"role": "user", "content": f"My locker has number {turn}."} for turn in range(12)]
+    until_it_ends = batch._until_it_ends
+
+    def interrupted(*arguments):
+        session.add(turns[-1])
+        return until_it_ends(*arguments)
+
+    monkeypatch.setattr(batch, "_until_it_ends", interrupted)
+    session.add(turns[:-1])
+
+    wait_until(lambda: any("\nDATA: " in prompt for prompt in llm.prompts), timeout=20)
+    assert [len(data_in(prompt)["messages"]) for prompt in llm.prompts if "\nDATA: " in prompt] == [12]

@@ -215,7 +215,7 @@ def _finish(write: Write, job: Job, step: Step, *, more_queued: bool) -> None:
     if step.resume_from is None and not more_queued:
         jobs.remove(write, job)
     else:
-        run_after = write.now + in_micros(step.wait) if step.wait else 0
+        run_after = write.now + in_micros(step.wait) if step.wait and not more_queued else 0
         jobs.requeue(write, job, resume_from=step.resume_from, run_after=run_after)
     if step.parked:
         start, reason = step.parked
