@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from tiered_memory.concurrency.give_way import giving_way
@@ -151,9 +152,10 @@ class _Finder:
     def notes_of(self, stored: StoredMessage) -> list[Noted]:
         # The margin keeps a secret that lies across the cut whole for masking.
         text = self._scope.store.mask(stored.message.text[: 2 * LONGEST_TEXT])[:LONGEST_TEXT]
-        notes = notes_in(text, self._score)
+        score = cache(self._score)  # each reading below may ask about the same sentences
+        notes = notes_in(text, score)
         may_answer = answers.may_answer(text)
-        faint = None if notes else faint_change_in(text, self._score)
+        faint = None if notes else faint_change_in(text, score)
         if not (notes or may_answer or faint):
             return []
         reader = self._reader = self._reader or Reader(self._scope, self._read)
@@ -161,9 +163,9 @@ class _Finder:
             return []
         before = next(iter(reader.before(stored)), None)
         if before and before.message.role == "user" and before.message.name != stored.message.name:
-            return [Noted(stored, note) for note in notes_in(text, self._score, among_people=True)]
+            return [Noted(stored, note) for note in notes_in(text, score, among_people=True)]
         if before and before.message.role == "assistant" and before.recallable and may_answer:
-            answer = answers.answer_to(reader.text(before), text, next(iter(notes), None), self._score)
+            answer = answers.answer_to(reader.text(before), text, next(iter(notes), None), score)
             if answer:
                 return [Noted(stored, answer, before)]
         return [Noted(stored, faint, is_faint=True)] if faint else [Noted(stored, note) for note in notes]

@@ -38,8 +38,9 @@ def news_in(text: str) -> News | None:
     plain = normalised(simplified(text), rules)
     calls_off = rules.part("calls_off")
     named = " ".join(calls_off.sub(" ", clause) for clause in _CLAUSE_END.split(plain) if calls_off.search(clause))
-    is_sure = bool(_whole_words(named) and rules.part("cancels").search(plain))
-    news = News(one_line(text), keys_with_news(text), _whole_words(named), is_sure)
+    called_off = _whole_words(named)
+    is_sure = bool(called_off and rules.part("cancels").search(plain))
+    news = News(one_line(text), keys_with_news(text), called_off, is_sure)
     if not (news.keys or news.called_off):
         return None
     is_a_question = rules.part("question_end").search(plain) and not rules.part("request").search(plain)

@@ -171,12 +171,15 @@ class Entries:
                 self.by_session[entry.source[0]].append(entry)
         self.notes = sorted((each for each in self.all if each.is_note), key=lambda each: each.time)
         """Oldest first."""
-        self.steering = [each for each in self.notes if (each.settles or each.is_an_order) and each.choices]
-        """The notes that ask for one of some well-known alternatives."""
         self.last_note = self.notes[-1].time if self.notes else (-NEVER, 0)
         self.places = {entry: place for place, entry in enumerate(self.all)}
         self.memo: dict[Hashable, Any] = {}
         """For what is worked out from them when it is first needed."""
+
+    @cached_property
+    def steering(self) -> list[Entry]:
+        """The notes that ask for one of some well-known alternatives."""
+        return [each for each in self.notes if (each.settles or each.is_an_order) and each.choices]
 
 
 def entries_of(profile: Profile, zone: tzinfo, count: Counter) -> Entries:

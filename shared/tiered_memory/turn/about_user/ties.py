@@ -88,7 +88,7 @@ class Ties:
     def _naming(self, entry: Entry) -> Iterator[Entry]:
         """The notes that have an alternative to what an order asks for, or a fact's value, or news of its key."""
         if entry.is_an_order:
-            yield from (each for each in self._entries.steering if entry.asks_otherwise_than(each))
+            yield from filter(entry.asks_otherwise_than, self._entries.steering if entry.choices else ())
         elif entry.memory.key:
             yield from self._entries.news_by_topic.get(topic_of(entry.memory.key), ())
             having = (self._entries.by_word.get(word, ()) for word in entry.value_words)
